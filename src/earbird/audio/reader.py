@@ -1,0 +1,60 @@
+"""The one way to read audio: any range of any recording, in mono, at the rate asked for."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self, TypeAlias
+
+import numpy as np
+import soxr
+
+from earbird.audio.arrays import ArraySource, Samples
+from earbird.audio.blocks import Block, Floats, Source
+from earbird.audio.decoding import FileSource
+from earbird.storage import StrPath
+
+Audio: TypeAlias = StrPath | Samples
+
+
+class Reader:
+    """Reads ranges of a recording. What a range holds never depends on what was read before it."""
+
+    def __init__(self, audio: Audio, *, rate_hz: int) -> None:
+        self._source: Source = ArraySource(audio) if isinstance(audio, Samples) else FileSource(Path(audio))
+        self._rate_hz = rate_hz
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._source.close()
+
+    @property
+    def damage(self) -> str:
+        """What was wrong with the audio read so far, or ""."""
+        return self._source.damage
+
+    def read(self, start: int = 0, stop: int | None = None) -> Floats:
+        """The samples from `start` up to `stop`; fewer where the recording ends first."""
+        return np.concatenate(
+            [np.empty(0, np.float32), *(block.samples for block in self.blocks(start, stop))]
+        )
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Block]:
+        """The same samples as a stream of consecutive blocks."""
+        if self._source.rate_hz == self._rate_hz:
+            yield from self._source.blocks(start, stop)
+            return
+        # Both sample grids meet on whole seconds. One more second at each end lets the filter settle.
+        first_s = max(start // self._rate_hz - 1, 0)
+        native_stop = None if stop is None else (stop // self._rate_hz + 2) * self._source.rate_hz
+        position = first_s * self._rate_hz
+        for samples in self._resample(self._source.blocks(first_s * self._source.rate_hz, native_stop)):
+            if len((part := Block(position, samples).within(start, stop)).samples):
+                yield part
+            position += len(samples)
+
+    def _resample(self, blocks: Iterator[Block]) -> Iterator[Floats]:
+        resampler = soxr.ResampleStream(self._source.rate_hz, self._rate_hz, 1, dtype="float32")
+        for block in blocks:
+            yield resampler.resample_chunk(block.samples)
+        yield resampler.resample_chunk(np.empty(0, np.float32), last=True)

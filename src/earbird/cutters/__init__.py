@@ -1,0 +1,1 @@
+"""Cutting audio into the pieces that a network takes."""

@@ -1,0 +1,45 @@
+"""Sliding windows."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbird.audio.blocks import Floats
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What a network takes, and the (start, stop) sample ranges of the recording that it came from."""
+
+    values: NDArray[np.float32]
+    intervals: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Windows of `length` samples every `hop`, and a last one that ends with the recording."""
+
+    length: int
+    hop: int
+    kind: Literal["windows"] = "windows"
+
+    def __post_init__(self) -> None:
+        if self.kind != "windows" or not 0 < self.hop <= self.length:
+            raise ValueError(f"no cutter is {self}")
+
+    def cut(self, samples: Floats, *, offset: int = 0, final: bool = True) -> list[Piece]:
+        """Cut samples that begin at `offset`.
+
+        Unless they are `final`, the window that ends with them is left to whoever cuts what follows.
+        """
+        last = max(len(samples) - self.length, 0)
+        starts = [*range(0, last, self.hop), *([last] if final else [])]
+        parts = ((offset + start, samples[start : start + self.length]) for start in starts)
+        return [Piece(self.fill(part), ((at, at + len(part)),)) for at, part in parts]
+
+    def fill(self, samples: Floats) -> Floats:
+        """Complete a short window with silence."""
+        missing = self.length - len(samples)
+        return np.pad(samples, (0, missing)) if missing else samples

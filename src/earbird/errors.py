@@ -1,0 +1,25 @@
+"""Errors. A message names the file or value, what is wrong and what to do."""
+
+
+class EarbirdError(Exception):
+    """The root of every error that earbird raises on purpose."""
+
+
+class UsageError(EarbirdError):
+    """An argument, option or recipe that cannot work."""
+
+
+class AudioError(EarbirdError):
+    """A recording that cannot be read."""
+
+
+class TableError(EarbirdError):
+    """A catalogue or species list that cannot be read."""
+
+
+class ModelError(EarbirdError):
+    """A model that cannot be loaded or made."""
+
+
+class MissingExtraError(EarbirdError, ImportError):
+    """A feature whose optional dependencies are not installed."""

@@ -1,0 +1,45 @@
+"""Choosing the score from which a model claims a species."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from earbird.evaluation.judged import Judged
+from earbird.models.pooling import Doubles
+
+WITHOUT_EVIDENCE = 0.5
+# A model that has learnt little must claim nothing, not whatever makes its poor F1 best.
+_LOWEST = 0.1
+
+
+def choose_threshold(judged: Judged, *, false_claims: Mapping[str, float]) -> float:
+    """The threshold with the best F1 among those that keep false claims within the given shares.
+
+    `false_claims` has a share for each kind of `Judged.negatives`.
+    """
+    worst = np.where(judged.wrong, judged.scores, 0).max(axis=1, initial=0)
+    floor = max(
+        _LOWEST, *(_least_safe(worst[rows], false_claims[kind]) for kind, rows in judged.negatives.items())
+    )
+    right, wrong = np.sort(judged.scores[judged.present]), np.sort(judged.scores[judged.wrong])
+    if not len(right) or not len(wrong):
+        return max(floor, WITHOUT_EVIDENCE)
+    # A candidate lies halfway from a true score down to the next false one, to favour neither.
+    below = np.r_[0, wrong][wrong.searchsorted(right)]
+    candidates = np.maximum((right + below) / 2, floor)
+    hits, false_hits = (len(scores) - scores.searchsorted(candidates) for scores in (right, wrong))
+    f1 = 2 * hits / (hits + false_hits + len(right))
+    return float(candidates[f1.argmax()])
+
+
+def _least_safe(worst: Doubles, share: float) -> float:
+    """The least threshold that a new negative reaches with a chance of at most `share`.
+
+    A new score is as likely to take any of n + 1 places among n known ones. With too few to show
+    that the share is met, the threshold lies just above them all.
+    """
+    if not len(worst):
+        return 0.0
+    place = max(math.floor(share * (len(worst) + 1)), 1)
+    return float(np.nextafter(np.sort(worst)[-min(place, len(worst))], 1))

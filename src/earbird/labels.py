@@ -1,0 +1,41 @@
+"""What a model's classes are called, and how typed names are matched to them."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Label:
+    """One class. A species' id is its scientific name."""
+
+    id: str
+    common_name: str = ""
+    kind: Literal["bird", "animal", "human", "noise"] = "bird"
+
+
+def name_key(name: str) -> str:
+    """What all spellings of a name share, whatever their case, spacing, underscores or apostrophes."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return " ".join(plain.replace("_", " ").replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split())
+
+
+class LabelIndex:
+    """Finds a class by its scientific name, its common name or BirdNET's `Scientific_Common`."""
+
+    def __init__(self, labels: Sequence[Label]) -> None:
+        self._positions = {name_key(label.common_name): at for at, label in enumerate(labels)}
+        self._positions |= {name_key(label.id): at for at, label in enumerate(labels)}
+        self._positions.pop("", None)
+
+    def find(self, name: str) -> int | None:
+        """The position of the class that has this name, if any has."""
+        spellings = [name, *name.split("_", 1)] if " " in name.partition("_")[0] else [name]
+        return next(
+            (self._positions[key] for key in map(name_key, spellings) if key in self._positions), None
+        )
+
+    def find_all(self, names: Sequence[str]) -> list[int]:
+        """The positions of those of the names that are classes, in order and once each."""
+        return sorted({at for at in map(self.find, names) if at is not None})

@@ -1,0 +1,17 @@
+"""How long jobs report. The library never prints; the command line listens."""
+
+import logging
+
+
+class Listener:
+    """Hears how a job goes. This base ignores progress and logs notices; override what you need."""
+
+    def advance(self, stage: str, fraction: float, detail: str = "") -> None:
+        """`stage` is `fraction` done, from 0 to 1."""
+
+    def notice(self, message: str) -> None:
+        """Something that the user should know and that does not stop the job."""
+        logging.getLogger("earbird").warning(message)
+
+
+QUIET = Listener()
