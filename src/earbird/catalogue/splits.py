@@ -29,10 +29,8 @@ def split_validation(
     held = {recording.path for recording in recordings if recording.split == "validation"}
     if not held:
         totals = _count(recordings, classes)
-        # Even a small class is worth one validation recording.
         wanted = {
-            name: max(1.0, total * part) if (part := share if name in classes else negative_share) else 0.0
-            for name, total in totals.items()
+            name: total * (share if name in classes else negative_share) for name, total in totals.items()
         }
         taken: Counter[str] = Counter()
         groups = _groups(recordings)
