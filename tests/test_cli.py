@@ -21,7 +21,7 @@ def identify(trained, corpus):
 
 
 def test_json_has_a_line_for_each_file_and_a_bad_one_stops_nothing(identify):
-    done = identify("./Avis ascendens/9.wav", "birds.csv", "noise/9.wav", "--json", "--top", 99)
+    done = identify("./Avis ascendens/9.wav", "--json", "birds.csv", "noise/9.wav", "--top", 99)
     bird, bad, noise = map(json.loads, done.stdout.splitlines())
     assert done.returncode == 1
     assert "birds.csv: not a known audio format" in done.stderr

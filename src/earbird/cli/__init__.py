@@ -1,23 +1,53 @@
-"""The command line: the only part of earbird that prints."""
+"""The command line: the only part of earbird that prints.
+
+It is built on argparse because start-up is most of the time that a short clip takes, and Typer and
+Cyclopts each add a fifth to a half to it. Each command imports what it runs only when it is run.
+"""
 
 import os
 import sys
+from argparse import ArgumentParser, Namespace
+
+import earbird
+from earbird.cli import evaluate, identify, models, train
+from earbird.cli.output import complain
+from earbird.errors import EarbirdError, MissingExtraError, UsageError
 
 
 def main() -> None:
     # Nothing here needs a threaded BLAS, and starting its threads slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from earbird.cli.app import app
-    from earbird.cli.output import complain
-    from earbird.errors import EarbirdError, MissingExtraError, UsageError
-
     # A file name that the terminal cannot show must not end the run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    arguments = _parse(sys.argv[1:])
     try:
-        app(prog_name="earbird")
+        status = arguments.run(arguments)
+        sys.stdout.flush()
     except EarbirdError as error:
         complain(f"error: {error}")
-        sys.exit(2 if isinstance(error, UsageError | MissingExtraError) else 1)
+        status = 2 if isinstance(error, UsageError | MissingExtraError) else 1
+    except BrokenPipeError:
+        # The reader has all that it wants, as `head` does. Python must not flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
     except OSError as error:
         complain(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
-        sys.exit(1)
+        status = 1
+    except KeyboardInterrupt:
+        status = 130
+    sys.exit(status)
+
+
+def _parse(words: list[str]) -> Namespace:
+    parser = ArgumentParser(prog="earbird", description="Name birds from their sound.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"earbird {earbird.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (identify, train, evaluate, models):
+        command.add_to(commands)
+    if not words:
+        parser.exit(2, parser.format_help())
+    arguments, left_over = parser.parse_known_args(words)
+    if left_over:
+        # Only a command's own parser can take files on both sides of an option.
+        arguments = arguments.parser.parse_intermixed_args(words[arguments.parser.prog.count(" ") :])
+    return arguments

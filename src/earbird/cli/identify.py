@@ -1,16 +1,15 @@
 """`earbird identify`."""
 
 import json
+from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 import earbird
 from earbird.audio.finding import find_recordings
-from earbird.cli.options import AsJson, MinConf, ModelName
+from earbird.cli.options import Commands, add_command, add_json, add_model, positive_count
 from earbird.cli.output import complain, display, plain, print_columns
 from earbird.errors import UsageError
 from earbird.tables import read_list
@@ -22,50 +21,47 @@ _USUAL_TOP = 5
 _TIMES_SHOWN = 3
 
 
-def identify(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders of them.")],
-    top: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="List N species. [default: 5, or all that are claimed]"),
-    ] = None,
-    as_json: AsJson = False,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="PNG", help="Draw the spectrogram, with what was heard where.")
-    ] = None,
-    model: ModelName = None,
-    min_conf: MinConf = None,
-    species_list: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Rank only these species, one name a line.")
-    ] = None,
-) -> None:
+def add_to(commands: Commands) -> None:
+    parser = add_command(commands, "identify", run)
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a recording, or a folder of them")
+    parser.add_argument(
+        "--top", type=positive_count, metavar="N", help="list N species (default: 5, or all that are claimed)"
+    )
+    add_json(parser)
+    parser.add_argument(
+        "--plot", type=Path, metavar="PNG", help="draw the spectrogram, with what was heard where"
+    )
+    add_model(parser)
+    parser.add_argument(
+        "--species-list", type=Path, metavar="FILE", help="rank only these species, one name a line"
+    )
+
+
+def run(arguments: Namespace) -> int:
     """Name the birds in recordings."""
-    expanded = [_expand(file) for file in files]
+    expanded = [_expand(file) for file in arguments.files]
     paths = [path for found in expanded for path in found]
     failed, drawn = not all(expanded), []
-    if plot:
+    if arguments.plot:
         from earbird.plots.identifications import check_plot, plot_identifications
 
-        check_plot(plot, recordings=len(paths))
-    species = read_list(species_list) if species_list else None
+        check_plot(arguments.plot, recordings=len(paths))
+    species = read_list(arguments.species_list) if arguments.species_list else None
+    model, show = earbird.load_model(arguments.model), _print_json if arguments.json else _print_table
     with display() as listener:
-        for result in earbird.load_model(model).identify_all(
-            paths, min_conf=min_conf, species=species, listener=listener
+        for result in model.identify_all(
+            paths, min_conf=arguments.min_conf, species=species, listener=listener
         ):
             if result.message:
                 complain(result.message)
-            if as_json:
-                _print_json(result, _listed(result, top))
+            show(result, _listed(result, arguments.top))
             if result.status == "failed":
                 failed = True
-                continue
-            if not as_json:
-                _print_table(result, _listed(result, top))
-            if plot:
+            elif arguments.plot:
                 drawn.append(result)
-    if plot and drawn:
-        plot_identifications(drawn, plot)
-    if failed:
-        raise typer.Exit(1)
+    if drawn:
+        plot_identifications(drawn, arguments.plot)
+    return 1 if failed else 0
 
 
 def _expand(file: str) -> list[str]:
@@ -89,6 +85,8 @@ def _print_json(result: "Identification", species: Sequence["Species"]) -> None:
 
 
 def _print_table(result: "Identification", species: Sequence["Species"]) -> None:
+    if result.status == "failed":
+        return
     print(plain(f"{result.file} ({_clock(result.duration_s)}, model {result.model})"))
     if not result.detected:
         print("  Heard no bird that it knows. The nearest matches, all too weak to claim:")

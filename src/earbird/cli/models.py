@@ -1,20 +1,24 @@
 """`earbird models`."""
 
-from typing import Annotated
-
-import typer
+from argparse import Namespace
 
 import earbird
-from earbird.cli.options import AsJson
+from earbird.cli.options import Commands, add_command, add_json
 from earbird.cli.output import complain, print_columns
 from earbird.errors import ModelError
 from earbird.models.installed import DEFAULT, find_model, installed_models
 
-app = typer.Typer(no_args_is_help=True, help="Show the installed models.")
+
+def add_to(commands: Commands) -> None:
+    parser = commands.add_parser("models", help="Show the installed models.")
+    actions = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    add_command(actions, "list", list_models)
+    parser = add_command(actions, "info", info)
+    parser.add_argument("name", nargs="?", metavar="NAME|FILE", help="the model (default: starter)")
+    add_json(parser)
 
 
-@app.command("list")
-def list_models() -> None:
+def list_models(_: Namespace) -> int:
     """List the models that can be used by name."""
     rows, installed = [], installed_models()
     for name, path in installed.items():
@@ -26,26 +30,22 @@ def list_models() -> None:
         size = f"{path.stat().st_size / 1e6:.1f} MB"
         rows.append((name, str(len(about.labels)), size, about.licence, "default" if name == DEFAULT else ""))
     print_columns([("Name", "Species", "Size", "Licence", ""), *rows])
-    if len(rows) < len(installed):
-        raise typer.Exit(1)
+    return 1 if len(rows) < len(installed) else 0
 
 
-@app.command()
-def info(
-    name: Annotated[str, typer.Argument(metavar="NAME|FILE")] = DEFAULT, as_json: AsJson = False
-) -> None:
+def info(arguments: Namespace) -> int:
     """Show a model's licence, data, settings and species."""
-    about = earbird.load_model(name).metadata
-    if as_json:
+    about = earbird.load_model(arguments.name).metadata
+    if arguments.json:
         print(about.to_json())
-        return
+        return 0
     window_s, hop_s = about.cutter.length / about.rate_hz, about.cutter.hop / about.rate_hz
     facts = {
         "Name": about.name,
         "About": about.description,
         "Licence": about.licence or "not stated",
         "Credit": about.credit,
-        "File": str(find_model(name)),
+        "File": str(find_model(arguments.name)),
         "Identity": about.identity,
         "Input": f"{window_s:g} s every {hop_s:g} s, at {about.rate_hz} Hz",
         "Species": str(len(about.labels)),
@@ -55,3 +55,4 @@ def info(
     species = zip(about.labels, about.thresholds, strict=True)
     rows = ((label.id, label.common_name, f"{threshold:.3f}") for label, threshold in species)
     print_columns([("Scientific name", "Common name", "Threshold"), *rows])
+    return 0

@@ -1,46 +1,51 @@
 """`earbird train`."""
 
+from argparse import Namespace
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 import earbird
-from earbird.cli.options import Data
+from earbird.cli.options import Commands, add_command, add_data
 from earbird.cli.output import complain, display, plain, print_figures
 
 
-def train(
-    data: Data,
-    output: Annotated[
-        Path,
-        typer.Option("--output", "-o", metavar="RUN", file_okay=False, help="The folder for this training."),
-    ],
-    negatives: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="DATA", help="A catalogue of birds that the model must not claim. Can be repeated."
-        ),
-    ] = None,
-    recipe: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="A built-in recipe or a TOML file.")
-    ] = "default",
-    minutes: Annotated[
-        float | None, typer.Option(metavar="X", help="Fit the whole training into this time.")
-    ] = None,
-) -> None:
-    """Train a model on labelled recordings and write RUN/model.onnx.
+def add_to(commands: Commands) -> None:
+    parser = add_command(commands, "train", run)
+    add_data(parser)
+    parser.add_argument(
+        "-o", "--output", required=True, type=Path, metavar="RUN", help="this training's folder"
+    )
+    parser.add_argument(
+        "--negatives",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="DATA",
+        help="a catalogue of birds that the model must not claim; can be repeated",
+    )
+    parser.add_argument(
+        "--recipe", default="default", metavar="NAME|FILE", help="a built-in recipe or a TOML file"
+    )
+    parser.add_argument("--minutes", type=float, metavar="X", help="fit the whole training into this time")
 
-    After an interruption, the same command goes on from the last checkpoint.
+
+def run(arguments: Namespace) -> int:
+    """Train a model on labelled recordings.
+
+    It writes RUN/model.onnx. After an interruption, the same command goes on from the last checkpoint.
     """
     try:
         with display() as listener:
             result = earbird.train(
-                data, output, negatives=negatives or (), recipe=recipe, minutes=minutes, listener=listener
+                arguments.data,
+                arguments.output,
+                negatives=arguments.negatives,
+                recipe=arguments.recipe,
+                minutes=arguments.minutes,
+                listener=listener,
             )
     except KeyboardInterrupt:
         complain("Interrupted. The same command goes on from the last checkpoint.")
-        raise typer.Exit(130) from None
+        raise
     print(f"Wrote {plain(str(result.model_path))}: {result.species} species, {result.steps} steps.")
     print(f"Its logits are within {result.export_difference:.2g} of torch's.")
     print(f"It claims a species from a score of {result.threshold:.3f}.")
@@ -49,4 +54,4 @@ def train(
         print_figures(result.validation)
     if result.failures:
         complain(f"{len(result.failures)} of the recordings could not be read and were left out.")
-        raise typer.Exit(1)
+    return 1 if result.failures else 0

@@ -68,6 +68,8 @@ def train(
     started, run = time.monotonic(), Path(output)
     settings = load_recipe(recipe, minutes=minutes)
     check_backbone(settings.network)
+    if run.exists() and not run.is_dir():
+        raise UsageError(f"{run}: a file, but a training needs a folder")
     corpus = prepare_corpus(as_paths(data), as_paths(negatives), settings, listener)
     with _sole_writer(run):
         trainer, state = _begin(run, corpus, settings, listener)
