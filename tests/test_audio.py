@@ -193,3 +193,12 @@ def test_finding_skips_litter(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert find_recordings(tmp_path) == [tmp_path / "a.mp3", tmp_path / "b/a.WAV"]
+
+
+def test_finding_follows_links_but_not_in_circles(tmp_path):
+    for name in ("birds", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "elsewhere/a.wav").touch()
+    (tmp_path / "birds/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "birds")
+    assert find_recordings(tmp_path / "birds") == [tmp_path / "birds/linked/a.wav"]

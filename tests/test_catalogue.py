@@ -45,6 +45,8 @@ def test_a_table_as_people_save_it(tmp_path, text):
         ("file,species,split\n\na.wav,A,tset", "line 3: split is 'tset'"),
         ("file,species,start_s,end_s\na.wav,A,soon,2", "'soon', which is not a number"),
         ("file,species,start_s,end_s\na.wav,A,3,2", "in that order"),
+        ("file,species\na.wav,?", "the species is '\\?'"),
+        ('file,species\na.wav,"Pica pica (Linnaeus, 1758)"', "Leave out author and year"),
         ("file,species,absent\na.wav,A,a", "both as a species and as absent"),
         ("file,species,split\na.wav,A,train\n./a.wav,B,test", "splits test and train"),
     ],
@@ -63,6 +65,14 @@ def test_folders(tmp_path):
     assert [each.species for each in catalogue.recordings] == [("Parus major",), ("Pica pica",), ()]
     assert catalogue.labels == (Label("Parus major"), Label("Pica pica", "Magpie"))
     assert [each.species for each in read_test_catalogue([tmp_path]).recordings] == [("Sitta europaea",)]
+
+
+def test_a_folder_around_a_table_is_no_folder_of_species(tmp_path):
+    (tmp_path / "audio").mkdir()
+    (tmp_path / "audio/a.wav").touch()
+    table(tmp_path, "file,species\naudio/a.wav,Pica pica")
+    with pytest.raises(TableError, match="Give its table instead"):
+        read_training_catalogue([tmp_path])
 
 
 def test_catalogues_merge_and_the_test_split_holds_across_them(tmp_path):

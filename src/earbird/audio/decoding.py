@@ -22,11 +22,14 @@ _FORMATS = "aac,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,ogg,w64,wav,wv
 _EXACT_FORMATS = {"aiff", "flac", "w64", "wav"}
 _REMEMBERED_S = 20
 _LONGEST_PACKET_S = 2
+_NOT_AUDIO = "not a known audio format, or its header is damaged"
 _CUT_OFF = "it is shorter than its header says"
 _UNDECODABLE = "parts of it could not be decoded"
 
 
 class FileSource:
+    _decoded: Iterator[Block]
+
     def __init__(self, path: Path) -> None:
         self.damage = ""
         self._path = path
@@ -64,9 +67,8 @@ class FileSource:
             raise
         self._recent.clear()
         self._position = 0
-        decoded = self._decode(self._frames_from(start if self._seeks_exactly else 0))
+        self._decoded = decoded = self._decode(*self._frames_from(start if self._seeks_exactly else 0))
         self._resources.callback(decoded.close)
-        self._decoded = decoded
 
     def _open(self) -> None:
         try:
@@ -77,7 +79,7 @@ class FileSource:
                 av.open(file, "r", container_options={"format_whitelist": _FORMATS})
             )
         except av.FFmpegError:
-            raise self._error("not a known audio format, or its header is damaged") from None
+            raise self._error(_NOT_AUDIO) from None
         except OSError as error:
             raise self._error(error.strerror or str(error)) from None
         if not self._container.streams.audio:
@@ -85,7 +87,7 @@ class FileSource:
         self._stream = self._container.streams.audio[0]
         codec = self._stream.codec_context
         if codec is None or not codec.sample_rate:
-            raise self._error("not a known audio format, or its header is damaged")
+            raise self._error(_NOT_AUDIO)
         if problem := layout_problem(codec.sample_rate, codec.layout.nb_channels):
             raise self._error(problem)
         self.rate_hz = codec.sample_rate
@@ -149,11 +151,9 @@ class FileSource:
             frame.sample_rate = self.rate_hz
             yield frame
 
-    def _decode(self, opening: tuple[int, Iterator[av.AudioFrame]]) -> Generator[Block]:
-        position, frames = opening
+    def _decode(self, position: int, frames: Iterator[av.AudioFrame]) -> Generator[Block]:
         for frame in self._as_floats(frames):
-            interleaved = np.frombuffer(frame.planes[0], np.float32, frame.samples * frame.layout.nb_channels)
-            mono, broken = mix_down(interleaved.reshape(frame.samples, -1))
+            mono, broken = mix_down(np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1))
             if broken:
                 self.damage = NOT_NUMBERS
             yield Block(position, mono)

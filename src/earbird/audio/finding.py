@@ -1,5 +1,7 @@
 """Finding the recordings in a folder."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
 
 AUDIO_SUFFIXES = frozenset(
@@ -13,12 +15,18 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name in {"__MACOSX", "$RECYCLE.BIN", "System Volume Information"}
 
 
-def find_recordings(folder: Path) -> list[Path]:
-    """The audio files at any depth under a folder, in order."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in AUDIO_SUFFIXES
-        and not path.is_dir()
-        and not any(map(is_litter, path.relative_to(folder).parts))
-    )
+def _stop(error: OSError) -> None:
+    raise error
+
+
+def find_recordings(folder: Path, *, on_error: Callable[[OSError], None] = _stop) -> list[Path]:
+    """The audio files at any depth under a folder, in order. Links are followed, but not in circles."""
+    found = []
+    for name, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
+        parent = Path(name)
+        above = {each.resolve() for each in (parent, *parent.parents)} if folders else set()
+        folders[:] = [
+            each for each in folders if not is_litter(each) and (parent / each).resolve() not in above
+        ]
+        found += [parent / each for each in files if not is_litter(each)]
+    return sorted(path for path in found if path.suffix.lower() in AUDIO_SUFFIXES)

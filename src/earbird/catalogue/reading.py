@@ -66,6 +66,9 @@ def read_test_catalogue(sources: Sequence[Path]) -> Catalogue:
 def _read_source(source: Path) -> list[_Entry]:
     if source.is_dir():
         entries = list(_read_folder(source))
+        # As in birds/audio/ beside birds/recordings.csv, where "audio" is no species.
+        if len({entry.annotation for entry in entries}) == 1 and (table := next(source.glob("*.csv"), None)):
+            raise TableError(f"{source}: not one folder per species. Give its table instead, such as {table}")
     else:
         entries = [_read_row(row) for row in read_table(source, required=("file", "species"))]
     if not entries:
@@ -100,6 +103,8 @@ def _read_row(row: Row) -> _Entry:
         raise row.error("the file is not named")
     if (split := _SPLITS.get(_cell(row, "split").casefold())) is None:
         raise row.error(f"split is {row.text('split')!r}; write train, validation or test, or leave it empty")
+    if row.text("species") == "?":
+        raise row.error("the species is '?'. Name it or remove the row; an empty cell means no bird")
     species, background, absent = (_names(row, column) for column in ("species", "background", "absent"))
     if both := set(map(name_key, species)) & set(map(name_key, absent)):
         raise row.error(f"{min(both)} is listed both as a species and as absent")
@@ -116,12 +121,15 @@ def _read_row(row: Row) -> _Entry:
 
 
 def _cell(row: Row, column: str) -> str:
-    return "" if row.text(column).casefold() in _NOTHING else row.text(column)
+    return "" if row.text(column).casefold() in _NOTHING else " ".join(row.text(column).split())
 
 
 def _names(row: Row, column: str) -> tuple[str, ...]:
-    # No species has a comma in its name, so one can only stand between two.
-    return tuple(_split_name(name)[0] for name in re.split("[;,]", _cell(row, column)) if name.strip())
+    text = _cell(row, column)
+    # A comma stands between two species, unless it is the one in "Parus major Linnaeus, 1758".
+    if re.search(r",\s*\d", text):
+        raise row.error(f"{column} is {text!r}. Leave out author and year, and put ';' between species")
+    return tuple(_split_name(name)[0] for name in re.split("[;,]", text) if name.strip())
 
 
 def _span(row: Row) -> tuple[float, float] | None:

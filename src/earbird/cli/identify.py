@@ -39,9 +39,10 @@ def add_to(commands: Commands) -> None:
 
 def run(arguments: Namespace) -> int:
     """Name the birds in recordings."""
-    expanded = [_expand(file) for file in arguments.files]
-    paths = [path for found in expanded for path in found]
-    failed, drawn = not all(expanded), []
+    paths, problems = _expand(arguments.files)
+    for problem in problems:
+        complain(problem)
+    failed, drawn = bool(problems), []
     if arguments.plot:
         from earbird.plots.identifications import check_plot, plot_identifications
 
@@ -64,14 +65,22 @@ def run(arguments: Namespace) -> int:
     return 1 if failed else 0
 
 
-def _expand(file: str) -> list[str]:
-    if not file:
-        raise UsageError("a file's name is empty")
-    if not Path(file).is_dir():
-        return [file]
-    if not (found := find_recordings(Path(file))):
-        complain(f"{file}: no recordings in this folder")
-    return [str(path) for path in found]
+def _expand(files: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The files, with each folder's recordings in its place, and what was wrong with the folders."""
+    paths: list[str] = []
+    problems: list[str] = []
+    for file in files:
+        if not file:
+            raise UsageError("a file's name is empty")
+        if not Path(file).is_dir():
+            paths.append(file)
+        elif found := find_recordings(
+            Path(file), on_error=lambda e: problems.append(f"{e.filename}: {e.strerror}")
+        ):
+            paths += map(str, found)
+        else:
+            problems.append(f"{file}: no recordings in this folder")
+    return paths, problems
 
 
 def _listed(result: "Identification", top: int | None) -> Sequence["Species"]:

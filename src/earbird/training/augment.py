@@ -46,6 +46,6 @@ def mask(image: Tensor, settings: AugmentSettings) -> Tensor:
     def kept(size: int) -> Tensor:
         start, width = torch.rand(2, len(image), 1, device=image.device)
         place = torch.arange(size, device=image.device) / size
-        return (place < start) | (place >= start + width * settings.mask)
+        return torch.logical_or(place < start, place >= start + width * settings.mask)
 
     return image * (kept(image.shape[2])[:, None, :, None] & kept(image.shape[3])[:, None, None, :])

@@ -71,7 +71,7 @@ class PortableMelSpectrogram(MelSpectrogram):
     def _power(self, samples: Tensor) -> Tensor:
         parts = F.conv1d(samples[:, None], self.basis, stride=self._hop)
         real, imaginary = (parts * parts).split(len(self.basis) // 2, dim=1)
-        return real + imaginary
+        return torch.add(real, imaginary)
 
 
 def compress(power: Tensor, *, range_db: float) -> Tensor:

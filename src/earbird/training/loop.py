@@ -5,6 +5,7 @@ import io
 import math
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
 
@@ -14,7 +15,7 @@ from earbird.analysis.scoring import usable_cores
 from earbird.errors import ModelError
 from earbird.progress import Listener
 from earbird.storage import write_atomically
-from earbird.training.batches import Batches, validation_batches
+from earbird.training.batches import Batch, Batches, validation_batches
 from earbird.training.checkpoint import RunState, save_checkpoint
 from earbird.training.corpus import Corpus
 from earbird.training.recipe import Recipe
@@ -38,15 +39,10 @@ def fit(
     trainer: Trainer, state: RunState, corpus: Corpus, recipe: Recipe, *, run: Path, listener: Listener
 ) -> None:
     """Train from where `state` stands to the end of the schedule."""
-    # On a processor, loading processes would only take cores from the network.
-    workers = 0 if trainer.device.type == "cpu" else min(usable_cores() - 1, 8)
-    loader = DataLoader(
-        Batches(corpus, recipe), None, sampler=range(state.step, sys.maxsize), num_workers=workers
-    )
     held_back, steps = validation_batches(corpus, recipe), planned_steps(corpus, recipe)
     saved_at = time.monotonic()
     origin = saved_at - state.trained_s
-    for batch in loader:
+    for batch in _load(Batches(corpus, recipe), state.step, trainer.device.type):
         loss = trainer.step(batch, number=state.step, done=state.done)
         if not math.isfinite(loss):
             raise ModelError(f"the loss became {loss} at step {state.step}. Lower schedule.learning_rate")
@@ -64,6 +60,19 @@ def fit(
         listener.advance("Training", state.done, _detail(state, loss, recipe))
         if state.done == 1:
             return
+
+
+def _load(batches: Batches, first_step: int, device: str) -> Iterable[Batch]:
+    # On a CPU, loading processes would only take cores from the network. And those that are not
+    # forked would run the caller's script again.
+    workers = min(usable_cores() - 1, 8) if device != "cpu" and sys.platform == "linux" else 0
+    return DataLoader(
+        batches,
+        batch_size=None,
+        sampler=range(first_step, sys.maxsize),
+        num_workers=workers,
+        multiprocessing_context="fork" if workers else None,
+    )
 
 
 def _add_history(state: RunState, validation_loss: float | None, path: Path) -> None:

@@ -1,5 +1,7 @@
 """The network: a mel spectrogram, a timm backbone and one linear layer."""
 
+from typing import Any
+
 import timm
 import torch
 import torch.nn.functional as F
@@ -83,7 +85,7 @@ def check_backbone(settings: NetworkSettings) -> None:
 
 def _backbone(settings: NetworkSettings, pretrained: bool) -> nn.Module:
     # Models ported from TensorFlow pad in a step of their own, which costs time and gains nothing here.
-    padding = {"pad_type": ""} if settings.backbone.startswith("tf_") else {}
+    padding: dict[str, Any] = {"pad_type": ""} if settings.backbone.startswith("tf_") else {}
     try:
         backbone = timm.create_model(
             settings.backbone, pretrained, num_classes=0, drop_path_rate=settings.drop_path or None, **padding
