@@ -9,12 +9,15 @@ import time
 from pathlib import Path
 from statistics import median
 
-from earbird.progress import QUIET
 from earbird.training.batches import Batches
-from earbird.training.checkpoint import RunState
-from earbird.training.corpus import prepare_corpus
-from earbird.training.loop import fit
 from earbird.training.network import Network
+
+from earbird.progress import QUIET
+from earbird.training.checkpoint import RunState
+from earbird.training.examples.batches import Batches
+from earbird.training.loop import fit
+from earbird.training.networks.network import Network
+from earbird.training.preparation import prepare_corpus
 from earbird.training.recipe import Recipe
 from earbird.training.trainer import Trainer
 
@@ -29,15 +32,16 @@ def main():
 
     recipe = Recipe()
     corpus = prepare_corpus(arguments.data, arguments.negatives, recipe, QUIET)
-    trainer = Trainer(Network(recipe, len(corpus.outputs), pretrained=True).train(), recipe.schedule)
-    ready = trainer.ready(Batches(corpus, recipe)[0])
+    trainer = Trainer(Network(recipe, len(corpus.outputs), download=True).train(), recipe)
+    batches = Batches(corpus, recipe)
+    ready = trainer.ready(batches[0])
     trainer.descend(*ready)
     ratios = []
     for _ in range(arguments.rounds):
         # The real loop: reading, mixing, features, augmentation, validation and a checkpoint.
         state, started = RunState({}, "", budget_s=arguments.seconds), time.perf_counter()
         with tempfile.TemporaryDirectory() as run:
-            fit(trainer, state, corpus, recipe, run=Path(run), listener=QUIET)
+            fit(trainer, state, batches, recipe, run=Path(run), listener=QUIET)
         real_s, started = time.perf_counter() - started, time.perf_counter()
         trainer.network.train()
         for _ in range(state.step):

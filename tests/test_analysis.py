@@ -5,7 +5,7 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.special import expit, softmax
 from songs import KNOWN, RATE, hiss, song
 
 import earbird
@@ -15,7 +15,7 @@ from earbird.audio.reader import Reader
 from earbird.cutters.windows import Windows
 from earbird.errors import AudioError, UsageError
 from earbird.models.metadata import Metadata
-from earbird.models.pooling import Pooling
+from earbird.models.pooling import LogMeanExp, Mean, TopVariance, sigmoid, softmax_log_odds
 
 
 def scores(result):
@@ -29,7 +29,7 @@ def scores(result):
 )
 def test_units_cut_the_same_windows_as_the_whole(windows, extra, hop):
     length = max(windows * 500 + extra, 1)
-    about = Metadata("m", 1000, Windows(500, hop), Pooling(1), (), ())
+    about = Metadata("m", 1000, Windows(500, hop), LogMeanExp(1), (), ())
     samples = np.arange(1, length + 1, dtype=np.float32)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(units, "UNIT_S", 2)
@@ -45,11 +45,11 @@ def test_units_cut_the_same_windows_as_the_whole(windows, extra, hop):
 
 @pytest.mark.parametrize("name", ["a.flac", "a.mp3"])
 def test_a_unit_is_the_same_alone_as_in_turn(tmp_path, name):
-    about = Metadata("m", 24_000, Windows(72_000, 36_000), Pooling(1), (), ())
+    about = Metadata("m", 24_000, Windows(72_000, 36_000), LogMeanExp(1), (), ())
     soundfile.write(path := tmp_path / name, hiss(130, np.random.default_rng(0)), RATE)
     _, in_turn = units.cut_recordings([path], about)
     with Reader(path, rate_hz=about.rate_hz) as reader:
-        alone = units.cut_unit(in_turn.unit, reader, about)
+        alone = units.cut_unit(in_turn.unit, reader, about.cutter, rate_hz=about.rate_hz)
     np.testing.assert_array_equal(
         [each.values for each in alone.pieces], [each.values for each in in_turn.pieces]
     )
@@ -57,12 +57,27 @@ def test_a_unit_is_the_same_alone_as_in_turn(tmp_path, name):
 
 @given(seed=st.integers(0, 99), cut=st.integers(1, 19), repeats=st.integers(1, 50))
 def test_pooling_depends_neither_on_units_nor_on_length(seed, cut, repeats):
-    logits, pooling = np.random.default_rng(seed).normal(-3, 4, (20, 5)), Pooling(0.7)
+    logits, pooling = np.random.default_rng(seed).normal(-3, 4, (20, 5)), LogMeanExp(0.7)
     expected = expit(np.log(np.average(np.exp(0.7 * logits), 0, expit(logits.max(axis=1)))) / 0.7)
-    assert pooling.scores(pooling.evidence(logits[:cut]) + pooling.evidence(logits[cut:])) == pytest.approx(
-        expected
-    )
+    assert pooled_in_two(pooling, logits, cut) == pytest.approx(expected)
     assert pooling.scores(pooling.evidence(np.tile(logits, (repeats, 1)))) == pytest.approx(expected)
+
+
+def pooled_in_two(pooling, log_odds, cut):
+    return pooling.scores(pooling.merge(pooling.evidence(log_odds[:cut]), pooling.evidence(log_odds[cut:])))
+
+
+@given(seed=st.integers(0, 99), pieces=st.integers(2, 20), scale=st.sampled_from([1, 4]))
+def test_the_papers_poolings(seed, pieces, scale):
+    logits = np.random.default_rng(seed).normal(0, scale, (pieces, 5))
+    chances, log_odds = softmax(logits, axis=1), softmax_log_odds(logits)
+    six = sorted(chances, key=np.var)[-6:]
+    assert pooled_in_two(Mean(), log_odds, pieces // 2) == pytest.approx(chances.mean(axis=0))
+    assert pooled_in_two(TopVariance(6), log_odds, pieces // 2) == pytest.approx(np.mean(six, axis=0))
+
+
+def test_a_certain_softmax_stays_finite():
+    assert sigmoid(softmax_log_odds([[1e4, 0, -1e4]])).tolist() == [pytest.approx([1, 0, 0])]
 
 
 def test_a_song_is_found_where_it_is_sung(model):

@@ -1,13 +1,7 @@
-from pathlib import Path
-
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from earbird.catalogue.reading import read_test_catalogue, read_training_catalogue
 from earbird.catalogue.recordings import Annotation, Recording
-from earbird.catalogue.splits import split_validation
 from earbird.errors import TableError
 from earbird.labels import Label, LabelIndex
 
@@ -95,35 +89,3 @@ def test_labels_are_found_by_any_name():
     index = LabelIndex([Label("Pica pica"), Label("Cettia cetti", "Cetti's Warbler")])
     names = ["cettia_cetti", "CETTI\u2019S warbler", "Cettia cetti_Seidensänger", "Old name_Cetti's Warbler"]
     assert [index.find(name) for name in [*names, "Cettia", ""]] == [1, 1, 1, 1, None, None]
-
-
-def split(rows, seed=0, share=0.2):
-    recordings = [
-        Recording(Path(f"{at}.wav"), (Annotation(tuple(species)),), *rest)
-        for at, (species, *rest) in enumerate(rows)
-    ]
-    return split_validation(
-        recordings, classes="ABC", share=share, negative_share=0.5, rng=np.random.default_rng(seed)
-    )
-
-
-@given(
-    rows=st.lists(st.tuples(st.sets(st.sampled_from("ABCX")), st.just(""), st.sampled_from(["", *"pqrstu"]))),
-    seed=st.integers(0, 9),
-)
-def test_no_recordist_is_on_both_sides_and_no_species_is_lost(rows, seed):
-    training, validation = split(rows, seed)
-    assert len(training) + len(validation) == len(rows)
-    assert {each.recordist for each in training} & {each.recordist for each in validation} <= {""}
-    held = {name for each in validation for name in each.species} - {"X"}
-    assert held <= {name for each in training for name in each.species}
-
-
-def test_each_species_and_kind_of_negative_gets_its_share():
-    _, validation = split([("A",)] * 20 + [("B",)] * 5 + [("C",)] + [("X",)] * 6 + [("",)] * 4)
-    assert ["".join(each.species) for each in validation] == [*"AAAABXXX", "", ""]
-
-
-def test_a_given_validation_split_is_used():
-    _, validation = split([("A", "train")] * 9 + [("A", "validation")])
-    assert [each.path.name for each in validation] == ["9.wav"]

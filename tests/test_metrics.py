@@ -5,11 +5,13 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from earbird.evaluation.bootstrap import estimate_mean
-from earbird.evaluation.figures import summarise
+from earbird.evaluation.bootstrap import differences, resampled_mean, spread_of
+from earbird.evaluation.figures import resample, summarise
 from earbird.evaluation.judged import Judged
-from earbird.evaluation.metrics import class_metrics
+from earbird.evaluation.metrics import class_metrics, micro_average_precision
+from earbird.evaluation.species import confusion_matrix, hardest_first, imbalance, species_results
 from earbird.evaluation.thresholds import choose_threshold
+from earbird.labels import Label
 
 
 def judged(scores, present, background=None, known=None, has_bird=None):
@@ -20,6 +22,8 @@ def judged(scores, present, background=None, known=None, has_bird=None):
         np.zeros_like(present) if background is None else np.array(background, bool),
         np.ones_like(present) if known is None else np.array(known, bool),
         present.any(axis=1) if has_bird is None else np.array(has_bird, bool),
+        present.sum(axis=1) > 1,
+        np.zeros(len(scores), bool),
     )
 
 
@@ -32,6 +36,7 @@ def figures(*arguments, **options):
 def test_true_classes_at_ranks_1_2_and_4():
     found = figures([[4, 3, 2, 1]] * 3, np.eye(4)[[0, 1, 3]])
     assert found["map"] == pytest.approx(0.58333, abs=1e-5)
+    assert found["thesis_map"] == pytest.approx(0.45833, abs=1e-5)
     assert found["coverage_error"] == pytest.approx(2.33333, abs=1e-5)
     assert [found[f"top_{n}"] for n in range(1, 6)] == pytest.approx([1 / 3, 2 / 3, 2 / 3, 1, 1])
 
@@ -57,6 +62,8 @@ def test_figures_agree_with_scikit_learn(seed, levels):
         "map_with_background": metrics.label_ranking_average_precision_score(present | background, scores),
         "coverage_error": metrics.coverage_error(present, scores),
         "auroc": metrics.roc_auc_score(present, scores),
+        "ranking_loss": metrics.label_ranking_loss(present, scores),
+        "micro_ap": metrics.average_precision_score(present, scores, average="micro"),
         "cmap": metrics.average_precision_score(present, scores),
     }
     found = figures(scores, present, background)
@@ -83,8 +90,72 @@ def test_weights_stand_for_repeated_recordings(seed):
 def test_intervals_agree_with_scipy():
     values = np.random.default_rng(1).exponential(size=300)
     expected = stats.bootstrap((values,), np.mean, method="percentile", rng=0).confidence_interval
-    found = estimate_mean(values)
+    found = resampled_mean(values).estimate()
     assert (found.low, found.high) == pytest.approx(tuple(expected), abs=0.015)
+
+
+def test_micro_ap_counts_repeats_and_only_known_pairs():
+    rng = np.random.default_rng(0)
+    scores, known, counts = (
+        rng.random((600, 4)).round(2),
+        rng.random((600, 4)) < 0.8,
+        rng.integers(3, size=600),
+    )
+    truth = known & (rng.random((600, 4)) < scores)
+    weights = np.broadcast_to(counts[:, None], known.shape)[known]
+    expected = metrics.average_precision_score(truth[known], scores[known], sample_weight=weights)
+    assert micro_average_precision(scores, truth, known, counts[None].astype(float)) == pytest.approx(
+        [expected]
+    )
+
+
+def test_soundscapes_have_a_map_of_their_own():
+    found = figures([[3, 2, 1], [3, 2, 1]], [[1, 0, 1], [0, 1, 0]])
+    assert found["map_soundscapes"] == pytest.approx(0.83333, abs=1e-5)
+
+
+def test_paired_intervals_agree_with_scipy_and_are_narrower():
+    rng = np.random.default_rng(0)
+    present = np.eye(5, dtype=bool)[np.arange(300) % 5]
+    old = rng.random((300, 5)) + 0.3 * present
+    new = old + 0.05 * present
+    hits = [(each.argmax(axis=1) == present.argmax(axis=1)) * 1.0 for each in (new, old)]
+    expected = stats.bootstrap((hits[0] - hits[1],), np.mean, method="percentile", rng=0).confidence_interval
+    resampled = [resample(judged(each, present), None) for each in (new, old)]
+    found, alone = differences(*resampled)["top_1"], resampled[0]["top_1"].estimate()
+    assert (found.low, found.high) == pytest.approx(tuple(expected), abs=0.007)
+    assert found.high - found.low < 0.6 * (alone.high - alone.low)
+
+
+def test_the_spread_over_seeds_divides_by_their_number():
+    spread = spread_of([{"map": resampled_mean([value]).estimate()} for value in (0.4, 0.6)])["map"]
+    assert (spread.mean, spread.deviation) == pytest.approx((0.5, 0.1))
+
+
+def test_species_analyses_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    true = rng.integers(45, size=900)
+    scores = rng.random((900, 45)) + 0.3 * np.eye(45)[true]
+    cases, labels = judged(scores, np.eye(45)[true]), [Label(f"{at:02}") for at in range(45)]
+    results = species_results(cases, labels, {label.id: at for at, label in enumerate(labels)})
+    confusion = metrics.confusion_matrix(true, scores.argmax(axis=1))
+    np.testing.assert_array_equal(confusion_matrix(cases), confusion)
+    assert [each.attracted for each in results] == (confusion.sum(axis=0) - confusion.diagonal()).tolist()
+    assert [each.accuracy for each in results] == pytest.approx(
+        metrics.recall_score(true, scores.argmax(axis=1), average=None)
+    )
+    assert [each.average_precision for each in results] == pytest.approx(
+        metrics.average_precision_score(np.eye(45)[true], scores, average=None)
+    )
+    groups = imbalance(results)
+    assert groups.shape == (15, 3)
+    assert groups[0] == pytest.approx([43, confusion[:, 42:].sum() / 3, confusion[42:].sum() / 3])
+
+
+def test_the_hardest_species_tie_by_reciprocal_rank_then_by_name():
+    cases = judged([[4, 4, 1, 0], [4, 1, 3, 2], [4, 1, 3, 2], [1, 2, 3, 4]], np.eye(4))
+    results = species_results(cases, [Label(name) for name in "CBAD"], {})
+    assert [each.scientific_name for each in hardest_first(results)] == ["B", "A", "C", "D"]
 
 
 def test_claims_spare_background_species_and_what_is_unknown():

@@ -4,7 +4,6 @@ import time
 from pathlib import Path
 
 import filelock
-import librosa
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -18,13 +17,15 @@ from earbird.catalogue.recordings import Annotation, Recording
 from earbird.errors import ModelError, UsageError
 from earbird.models.runtime import Runtime
 from earbird.progress import QUIET
-from earbird.training.cache import cache_audio
-from earbird.training.corpus import prepare_corpus
-from earbird.training.crops import Crops, Timeline
+from earbird.training.examples.cache import cache_audio
+from earbird.training.examples.crops import Crops
+from earbird.training.examples.timeline import Timeline
 from earbird.training.export import compare_with_torch
-from earbird.training.features import MelSpectrogram, PortableMelSpectrogram
-from earbird.training.network import Network, loss_of
-from earbird.training.recipe import FeatureSettings, Recipe, load_recipe
+from earbird.training.losses import sigmoid_loss
+from earbird.training.networks.network import Network
+from earbird.training.preparation import prepare_corpus
+from earbird.training.recipe import Recipe
+from earbird.training.recipe_files import load_recipe
 
 
 def variant(folder, old, new):
@@ -76,7 +77,7 @@ def test_a_run_is_never_mixed_with_another(trained, corpus, tmp_path):
     birds, others = corpus / "birds.csv", corpus / "others.csv"
     with pytest.raises(UsageError, match="recordings or their labels differ"):
         earbird.train(birds, folder, recipe=TINY_RECIPE)
-    with pytest.raises(UsageError, match=r"schedule.learning_rate was 0.01, now 0.02"):
+    with pytest.raises(UsageError, match=r"optimiser.learning_rate was 0.01, now 0.02"):
         earbird.train(birds, folder, negatives=others, recipe=variant(tmp_path, "0.01", "0.02"))
     with filelock.FileLock(folder / ".lock"), pytest.raises(UsageError, match="another training is running"):
         earbird.train(birds, folder, negatives=others, recipe=TINY_RECIPE)
@@ -88,7 +89,7 @@ def test_a_run_is_never_mixed_with_another(trained, corpus, tmp_path):
 
 def test_new_claims_need_no_training_and_keep_the_identity(trained, model, corpus, tmp_path):
     folder = shutil.copytree(trained.model_path.parent, tmp_path / "run")
-    recipe = variant(tmp_path, "[validation]", "[claims]\nsharpness = 3\n[validation]")
+    recipe = variant(tmp_path, "[validation]", "[prediction]\nsharpness = 3\n[validation]")
     again = earbird.train(corpus / "birds.csv", folder, negatives=corpus / "others.csv", recipe=recipe)
     about = earbird.load_model(folder).metadata
     assert (again.steps, about.pooling.sharpness, about.identity) == (
@@ -110,57 +111,20 @@ def test_folders_with_a_bad_file_and_a_time_limit(corpus, tmp_path):
 
 
 def test_an_export_that_differs_from_torch_is_refused(trained):
-    stranger = Network(load_recipe(TINY_RECIPE), 4, pretrained=False)
+    stranger = Network(load_recipe(TINY_RECIPE), 4)
     with pytest.raises(ModelError, match="differ from torch's"):
         compare_with_torch(Runtime.open(trained.model_path), stranger, torch.randn(2, RATE), tolerance=0.25)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("[schedule]\nepoch = 3", "schedule.epoch: no such setting"),
-        ("[schedule]\nbatch_size = 0", "schedule.batch_size"),
-        ("[network]\npretrained = 'yes'", "network.pretrained"),
-        ("[audio]\nrate_hz = 16000", "half of audio.rate_hz"),
-        ("[audio", "not valid TOML"),
-        ("[network]\nbackbone = 'nonesuch'", "timm has no model"),
-    ],
-)
-def test_a_bad_recipe_is_refused_first(tmp_path, text, message):
-    (tmp_path / "bad.toml").write_text(text)
-    with pytest.raises(UsageError, match=message):
-        earbird.train("no-data.csv", tmp_path / "run", recipe=tmp_path / "bad.toml")
-
-
 def test_the_default_network_has_finite_outputs_for_silence():
-    logits, embedding = Network(Recipe(), 7, pretrained=False).train()(torch.zeros(2, 72_000))
+    logits, embedding = Network(Recipe(), 7).train()(torch.zeros(2, 72_000))
     assert (logits.shape, embedding.shape) == ((2, 7), (2, 1280))
     assert logits.isfinite().all()
 
 
-@pytest.mark.parametrize("module", [MelSpectrogram, PortableMelSpectrogram])
-def test_the_mel_spectrogram_agrees_with_librosa(module):
-    samples = librosa.util.normalize(song("Avis ascendens", 1, np.random.default_rng(0)))
-    settings = FeatureSettings(bands=40, high_hz=7000, break_hz=700)
-    expected = librosa.feature.melspectrogram(
-        y=samples,
-        sr=RATE,
-        n_fft=512,
-        hop_length=280,
-        center=False,
-        n_mels=40,
-        fmin=150,
-        fmax=7000,
-        htk=True,
-        norm=1,
-    )
-    found = module(settings, rate_hz=RATE)(torch.from_numpy(samples)[None])[0]
-    np.testing.assert_allclose(found, expected, rtol=5e-3)
-
-
 def test_unknown_outputs_get_no_gradient():
     logits = torch.zeros(1, 3, requires_grad=True)
-    loss_of(logits, torch.tensor([[1.0, 0, 0]]), torch.tensor([[1.0, 1, 0]])).backward()
+    sigmoid_loss(logits, torch.tensor([[1.0, 0, 0]]), torch.tensor([[1.0, 1, 0]])).backward()
     assert logits.grad.sign().tolist() == [[-1, 1, 0]]
 
 
@@ -187,7 +151,7 @@ def test_crops_are_drawn_towards_the_song(tmp_path):
     (tmp_path / "a.csv").write_text("file,species\na.wav,Avis trillans")
     corpus = prepare_corpus([tmp_path / "a.csv"], [], recipe, QUIET)
     crops = Crops(corpus.training, corpus, recipe)
-    assert np.mean([crops.draw("species", rng).samples.max() > 0.08 for _ in range(100)]) > 0.95
+    assert np.mean([crops.draw("species", rng).values.max() > 0.08 for _ in range(100)]) > 0.95
 
 
 def test_the_cache_follows_a_changed_file(tmp_path):

@@ -7,30 +7,39 @@ if TYPE_CHECKING:
     from earbird.analysis.identification import Identification
     from earbird.analysis.model import Model, load_model
     from earbird.errors import EarbirdError
-    from earbird.evaluation.run import Evaluation, evaluate
-    from earbird.training.run import Training, train
+    from earbird.evaluation.prediction import predict
+    from earbird.evaluation.results import Comparison, Evaluation
+    from earbird.evaluation.run import compare, evaluate
+    from earbird.training.finish import Training
+    from earbird.training.run import train
 
 __version__ = "0.1.0"
 __all__ = [
+    "Comparison",
     "EarbirdError",
     "Evaluation",
     "Identification",
     "Model",
     "Training",
+    "compare",
     "evaluate",
     "load_model",
+    "predict",
     "train",
 ]
 
 # Loaded on first use, so that each command imports only what it runs.
 _MODULES = {
+    "Comparison": "earbird.evaluation.results",
     "EarbirdError": "earbird.errors",
-    "Evaluation": "earbird.evaluation.run",
+    "Evaluation": "earbird.evaluation.results",
     "Identification": "earbird.analysis.identification",
     "Model": "earbird.analysis.model",
-    "Training": "earbird.training.run",
+    "Training": "earbird.training.finish",
+    "compare": "earbird.evaluation.run",
     "evaluate": "earbird.evaluation.run",
     "load_model": "earbird.analysis.model",
+    "predict": "earbird.evaluation.prediction",
     "train": "earbird.training.run",
 }
 

@@ -8,11 +8,12 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Label:
-    """One class. A species' id is its scientific name."""
+    """One class. A species' id is its scientific name; its `code` is what BirdCLEF or eBird calls it."""
 
     id: str
     common_name: str = ""
     kind: Literal["bird", "animal", "human", "noise"] = "bird"
+    code: str = ""
 
 
 def name_key(name: str) -> str:
@@ -22,10 +23,11 @@ def name_key(name: str) -> str:
 
 
 class LabelIndex:
-    """Finds a class by its scientific name, its common name or BirdNET's `Scientific_Common`."""
+    """Finds a class by its scientific name, its common name, its code or BirdNET's `Scientific_Common`."""
 
     def __init__(self, labels: Sequence[Label]) -> None:
-        self._positions = {name_key(label.common_name): at for at, label in enumerate(labels)}
+        self._positions = {name_key(label.code): at for at, label in enumerate(labels)}
+        self._positions |= {name_key(label.common_name): at for at, label in enumerate(labels)}
         self._positions |= {name_key(label.id): at for at, label in enumerate(labels)}
         self._positions.pop("", None)
 
@@ -35,6 +37,10 @@ class LabelIndex:
         return next(
             (self._positions[key] for key in map(name_key, spellings) if key in self._positions), None
         )
+
+    def match(self, label: Label) -> int | None:
+        """The position of the same species, which may go by its code alone on either side."""
+        return self.find(label.code) if (at := self.find(label.id)) is None else at
 
     def find_all(self, names: Sequence[str]) -> list[int]:
         """The positions of those of the names that are classes, in order and once each."""

@@ -1,10 +1,12 @@
 """Where earbird keeps files, and how it writes them without ever leaving half of one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
+
+from earbird.errors import UsageError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -32,6 +34,23 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with write_atomically(path) as file:
+        file.write(text.encode(errors="backslashreplace"))
+
+
+def check_output(path: Path, *, suffixes: Sequence[str], inputs: Sequence[Path] = ()) -> None:
+    """Refuse, before any work is done, a file that could not be written."""
+    if path.suffix.lower() not in suffixes:
+        raise UsageError(f"{path}: this file's name must end in {' or '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise UsageError(f"{path.parent}: no such folder to write {path.name} in")
+    if path.is_dir():
+        raise UsageError(f"{path}: a folder, where a file is to be written")
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise UsageError(f"{path}: it is an input too, and would be lost. Choose another name")
 
 
 def remove_drafts(folder: Path) -> None:

@@ -1,15 +1,14 @@
-"""From a recording's scored units to its ranked species."""
+"""A recording's ranked species."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
-
-from earbird.analysis.scoring import ScoredUnit
+from earbird.analysis.tally import Tally
+from earbird.cutters.pieces import merge_intervals
 from earbird.models.metadata import Metadata
-from earbird.models.pooling import Doubles, Evidence, sigmoid
+from earbird.models.pooling import Doubles
+from earbird.priors.elevation import fuse_elevation
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Species:
     """One species in one recording.
 
     `detected` says whether earbird claims that it is there. If so, `heard_s` has the (start, end)
-    of each stretch whose windows reach the threshold.
+    of each stretch whose pieces reach the threshold.
     """
 
     scientific_name: str
@@ -48,37 +47,19 @@ class Identification:
         return f"<Identification of {self.file} by {self.model}: {self.status}, detected {found}>"
 
 
-class Tally:
-    """Sums up one recording as its units come, without keeping their scores."""
-
-    def __init__(self, model: Metadata, thresholds: Doubles) -> None:
-        self._model, self._thresholds = model, thresholds
-        self._evidence = Evidence.none(len(model.labels))
-        self._heard: dict[int, list[list[int]]] = defaultdict(list)
-        self.duration_s = 0.0
-
-    def add(self, scored: ScoredUnit) -> None:
-        pieces = scored.cut.pieces
-        self._evidence += self._model.pooling.evidence(scored.logits)
-        self.duration_s = pieces[-1].intervals[-1][1] / self._model.rate_hz
-        for piece, label in np.argwhere(sigmoid(scored.logits) >= self._thresholds).tolist():
-            stretches = self._heard[label]
-            for start, stop in pieces[piece].intervals:
-                if stretches and start <= stretches[-1][1]:
-                    stretches[-1][1] = stop
-                else:
-                    stretches.append([start, stop])
-
-    def ranking(self, classes: Sequence[int]) -> tuple[Species, ...]:
-        scores = self._model.pooling.scores(self._evidence)
-        return tuple(
-            self._species(at, float(scores[at])) for at in sorted(classes, key=lambda at: -scores[at])
-        )
-
-    def _species(self, at: int, score: float) -> Species:
-        label, rate_hz = self._model.labels[at], self._model.rate_hz
-        detected = bool(score >= self._thresholds[at])
-        heard_s = (
-            tuple((start / rate_hz, stop / rate_hz) for start, stop in self._heard[at]) if detected else ()
-        )
-        return Species(label.id, label.common_name, score, detected, heard_s)
+def rank_species(
+    tally: Tally, model: Metadata, thresholds: Doubles, classes: Sequence[int], *, elevation_m: float | None
+) -> Identification:
+    if tally.status == "failed":
+        return Identification(tally.file, model.name, tally.status, tally.message)
+    scores, ranking = fuse_elevation(tally.scores(), model, elevation_m), []
+    for at in sorted(classes, key=lambda at: -scores[at]):
+        # A softmax has to give its whole score to some species, even for a file of zeros.
+        detected = bool(scores[at] >= thresholds[at]) and not tally.silent
+        heard = merge_intervals(tally.heard[at]) if detected else ()
+        heard_s = tuple((start / model.rate_hz, stop / model.rate_hz) for start, stop in heard)
+        label = model.labels[at]
+        ranking.append(Species(label.id, label.common_name, float(scores[at]), detected, heard_s))
+    return Identification(
+        tally.file, model.name, tally.status, tally.message, tally.duration_s, tuple(ranking)
+    )

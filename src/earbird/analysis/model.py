@@ -1,5 +1,6 @@
 """A model as users hold it."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -7,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earbird.analysis.identification import Identification, Tally
-from earbird.analysis.scoring import score_recordings
+from earbird.analysis.identification import Identification, rank_species
+from earbird.analysis.tally import Tally, tally_recordings
 from earbird.audio.arrays import Samples
 from earbird.audio.reader import Audio
 from earbird.errors import AudioError, UsageError
 from earbird.labels import Label, LabelIndex
 from earbird.models.installed import find_model
+from earbird.models.pooling import Doubles
 from earbird.models.runtime import Runtime
 from earbird.progress import QUIET, Listener
 from earbird.storage import StrPath
@@ -22,6 +24,11 @@ from earbird.storage import StrPath
 def load_model(model: StrPath | None = None) -> "Model":
     """Load a model by its name, its file or its training run. The default is `starter`."""
     return Model(Runtime.open(find_model(model)))
+
+
+def check_min_conf(min_conf: float | None) -> None:
+    if min_conf is not None and not 0 <= min_conf <= 1:
+        raise UsageError(f"the least confidence is {min_conf}, but scores run from 0 to 1")
 
 
 class Model:
@@ -47,10 +54,12 @@ class Model:
         *,
         min_conf: float | None = None,
         species: Sequence[str] | None = None,
+        elevation_m: float | None = None,
     ) -> Identification:
         """Rank the species in a file, or in an array with its sample rate.
 
         `min_conf` replaces the model's thresholds, and `species` narrows the ranking to those names.
+        `elevation_m` weighs each species by where its training recordings were made.
         Raises AudioError if the recording cannot be read.
         """
         if isinstance(audio, str | os.PathLike):
@@ -61,7 +70,7 @@ class Model:
             raise UsageError("an array needs its sample rate: identify(samples, rate_hz=48000)")
         else:
             recording = Samples(np.asarray(audio), rate_hz)
-        [result] = self.identify_all([recording], min_conf=min_conf, species=species)
+        [result] = self.identify_all([recording], min_conf=min_conf, species=species, elevation_m=elevation_m)
         if result.status == "failed":
             raise AudioError(result.message)
         return result
@@ -72,44 +81,37 @@ class Model:
         *,
         min_conf: float | None = None,
         species: Sequence[str] | None = None,
+        elevation_m: float | None = None,
         listener: Listener = QUIET,
     ) -> Iterator[Identification]:
         """Identify many files, in order. One that cannot be read is `failed`, and the rest go on."""
         if isinstance(recordings, str | os.PathLike):
             raise UsageError("identify_all takes a list of files; use identify for one")
-        if min_conf is not None and not 0 <= min_conf <= 1:
-            raise UsageError(f"the least confidence is {min_conf}, but scores run from 0 to 1")
+        self.check_elevation(elevation_m, listener)
         classes = range(len(self.labels)) if species is None else self._classes(species, listener)
-        thresholds = self.metadata.thresholds if min_conf is None else [min_conf] * len(self.labels)
-        return self._identifications(list(recordings), thresholds, classes, listener)
+        thresholds, recordings = self.thresholds(min_conf), list(recordings)
+        return (
+            rank_species(tally, self.metadata, thresholds, classes, elevation_m=elevation_m)
+            for tally in tally_recordings(recordings, self._runtime, thresholds, listener)
+        )
 
-    def _identifications(
-        self,
-        recordings: Sequence[Audio],
-        thresholds: Sequence[float],
-        classes: Sequence[int],
-        listener: Listener,
-    ) -> Iterator[Identification]:
-        limits = np.asarray(thresholds, np.float64)
-        tally, done = Tally(self.metadata, limits), 0
-        for scored in score_recordings(recordings, self._runtime):
-            cut, file = scored.cut, str(scored.cut.unit.audio)
-            if cut.error:
-                yield Identification(file, self.name, "failed", str(cut.error))
-            else:
-                tally.add(scored)
-                if not cut.final:
-                    listener.advance(
-                        "Listening", done / len(recordings), f"at {tally.duration_s / 60:.0f} min"
-                    )
-                    continue
-                message = cut.damage and f"{file}: {cut.damage}"
-                ranking = tally.ranking(classes)
-                yield Identification(
-                    file, self.name, "partial" if message else "ok", message, tally.duration_s, ranking
-                )
-            tally, done = Tally(self.metadata, limits), done + 1
-            listener.advance("Listening", done / len(recordings), f"{done} of {len(recordings)} files")
+    def tally_all(self, recordings: Sequence[Audio], listener: Listener = QUIET) -> Iterator[Tally]:
+        """The audio scores of many recordings as arrays, without a ranking."""
+        return tally_recordings(recordings, self._runtime, self.thresholds(), listener)
+
+    def thresholds(self, min_conf: float | None = None) -> Doubles:
+        check_min_conf(min_conf)
+        return np.array(
+            self.metadata.thresholds if min_conf is None else [min_conf] * len(self.labels), float
+        )
+
+    def check_elevation(self, elevation_m: float | None, listener: Listener) -> None:
+        if elevation_m is None:
+            return
+        if not math.isfinite(elevation_m):
+            raise UsageError(f"the elevation is {elevation_m}, which is not a number of metres")
+        if not self.metadata.elevations:
+            listener.notice(f"{self.name} holds no elevations of its species, so the elevation is not used")
 
     def _classes(self, names: Sequence[str], listener: Listener) -> list[int]:
         names = [names] if isinstance(names, str) else names

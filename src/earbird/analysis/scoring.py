@@ -1,6 +1,5 @@
 """Running the network over units, on every core, while the next ones are decoded."""
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,8 +10,9 @@ import numpy as np
 from earbird.analysis.units import CutUnit, cut_recordings
 from earbird.audio.blocks import Floats
 from earbird.audio.reader import Audio
-from earbird.cutters.windows import Piece
+from earbird.cutters.pieces import Piece
 from earbird.models.runtime import Runtime
+from earbird.parallel import usable_cores
 
 # A window's activations fit the processor's cache; those of a large batch do not.
 _BATCH = 1
@@ -26,10 +26,6 @@ class ScoredUnit:
 
     cut: CutUnit
     logits: Floats
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def score_recordings(recordings: Iterable[Audio], runtime: Runtime) -> Iterator[ScoredUnit]:

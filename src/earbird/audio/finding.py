@@ -1,7 +1,7 @@
 """Finding the recordings in a folder."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 AUDIO_SUFFIXES = frozenset(
@@ -20,7 +20,13 @@ def _stop(error: OSError) -> None:
 
 
 def find_recordings(folder: Path, *, on_error: Callable[[OSError], None] = _stop) -> list[Path]:
-    """The audio files at any depth under a folder, in order. Links are followed, but not in circles."""
+    return find_files(folder, AUDIO_SUFFIXES, on_error=on_error)
+
+
+def find_files(
+    folder: Path, suffixes: Collection[str], *, on_error: Callable[[OSError], None] = _stop
+) -> list[Path]:
+    """The files at any depth under a folder, in order. Links are followed, but not in circles."""
     found = []
     for name, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
         parent = Path(name)
@@ -29,4 +35,4 @@ def find_recordings(folder: Path, *, on_error: Callable[[OSError], None] = _stop
             each for each in folders if not is_litter(each) and (parent / each).resolve() not in above
         ]
         found += [parent / each for each in files if not is_litter(each)]
-    return sorted(path for path in found if path.suffix.lower() in AUDIO_SUFFIXES)
+    return sorted(path for path in found if path.suffix.lower() in suffixes)

@@ -10,9 +10,13 @@ import soxr
 from earbird.audio.arrays import ArraySource, Samples
 from earbird.audio.blocks import Block, Floats, Source
 from earbird.audio.decoding import FileSource
+from earbird.errors import AudioError
 from earbird.storage import StrPath
 
 Audio: TypeAlias = StrPath | Samples
+
+# BirdCLEF's longest soundscape lasts 2 h 18 min.
+LONGEST_WHOLE_H = 3
 
 
 class Reader:
@@ -20,7 +24,7 @@ class Reader:
 
     def __init__(self, audio: Audio, *, rate_hz: int) -> None:
         self._source: Source = ArraySource(audio) if isinstance(audio, Samples) else FileSource(Path(audio))
-        self._rate_hz = rate_hz
+        self._audio, self._rate_hz = audio, rate_hz
 
     def __enter__(self) -> Self:
         return self
@@ -38,6 +42,18 @@ class Reader:
         return np.concatenate(
             [np.empty(0, np.float32), *(block.samples for block in self.blocks(start, stop))]
         )
+
+    def read_whole(self) -> Floats:
+        """All samples, for a method that needs them at once."""
+        most = LONGEST_WHOLE_H * 3600 * self._rate_hz
+        if not len(samples := self.read(0, most + 1)):
+            raise AudioError(f"{self._audio}: it holds no audio")
+        if len(samples) > most:
+            raise AudioError(
+                f"{self._audio}: longer than {LONGEST_WHOLE_H} hours, and this method holds a whole "
+                "recording in memory. Split the file"
+            )
+        return samples
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         """The same samples as a stream of consecutive blocks."""

@@ -1,6 +1,8 @@
 """What is known about a labelled recording."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -26,10 +28,25 @@ class Annotation:
 
 @dataclass(frozen=True)
 class Recording:
+    """`details` are the source's other columns, such as `lat` and `licence`, as text."""
+
     path: Path
     annotations: tuple[Annotation, ...]
     split: Split = ""
     recordist: str = ""
+    elevation_m: float | None = None
+    details: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def media_id(self) -> str:
+        """What BirdCLEF's run files call it."""
+        in_name = re.fullmatch(r"(?:.*_)?RN(\d+)", self.path.stem)
+        return self.details.get("media_id") or (in_name[1] if in_name else self.path.stem)
+
+    @property
+    def is_soundscape(self) -> bool:
+        """Whether it has no one main species."""
+        return len(self.species) > 1 or any(note.span_s for note in self.annotations)
 
     @property
     def species(self) -> tuple[str, ...]:
@@ -49,8 +66,28 @@ class Recording:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """One row of a table, one XML file or one file of a folder. Without an annotation it is unlabelled."""
+
+    path: Path
+    annotation: Annotation | None
+    split: Split = ""
+    recordist: str = ""
+    common_name: str = ""
+    code: str = ""
+    elevation: str = ""
+    details: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Catalogue:
-    """Recordings, once each and in order of path, and the labels of their species."""
+    """Recordings, once each and in order of path, and the labels of their species.
+
+    `failures` has a message for each file of labels that could not be read, and `remarks` one for
+    each value that counts as unknown.
+    """
 
     recordings: tuple[Recording, ...]
     labels: tuple[Label, ...]
+    failures: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()

@@ -3,10 +3,16 @@
 import json
 from argparse import Namespace
 from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import earbird
-from earbird.cli.options import Commands, add_command, add_data, add_json, add_model
-from earbird.cli.output import complain, display, plain, print_figures
+from earbird.cli.options import Commands, add_command, add_data, add_json, add_score_options
+from earbird.cli.output import complain, display, plain, print_figures, print_spread
+from earbird.models.installed import DEFAULT
+
+if TYPE_CHECKING:
+    from earbird.evaluation.results import Comparison
 
 _NAMED = 5
 
@@ -14,32 +20,76 @@ _NAMED = 5
 def add_to(commands: Commands) -> None:
     parser = add_command(commands, "evaluate", run)
     add_data(parser)
-    add_model(parser)
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        metavar="NAME|FILE",
+        help="the model (default: starter); repeat it to compare several",
+    )
+    parser.add_argument(
+        "--scores",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a BirdCLEF run file or Kaggle submission to judge; can be repeated",
+    )
+    parser.add_argument("--report", type=Path, metavar="HTML", help="write a page with every analysis")
+    add_json(parser)
     parser.add_argument(
         "--catalogue-species", action="store_true", help="rank among the species of DATA, not all the model's"
     )
-    add_json(parser)
+    parser.add_argument("--split", choices=("train", "validation", "test"), help="judge only this split")
+    parser.add_argument(
+        "--intervals",
+        action="store_true",
+        help="judge each labelled 5 s of soundscapes, not whole recordings",
+    )
+    add_score_options(parser)
 
 
 def run(arguments: Namespace) -> int:
-    """Measure a model on labelled recordings.
+    """Measure models or run files on labelled recordings.
 
     Of a catalogue that has a test split, only that is read.
     """
     with display() as listener:
-        result = earbird.evaluate(
+        comparison = earbird.compare(
             arguments.data,
-            arguments.model,
+            arguments.model or ([] if arguments.scores else [DEFAULT]),
+            scores=arguments.scores,
             catalogue_species=arguments.catalogue_species,
+            split=arguments.split or "",
+            intervals=arguments.intervals,
             min_conf=arguments.min_conf,
+            elevation_m=arguments.elevation,
+            report=arguments.report,
             listener=listener,
         )
-    if unknown := result.unknown_species:
-        names = ", ".join(unknown[:_NAMED]) + (" and more" if len(unknown) > _NAMED else "")
-        complain(f"{result.model} lacks {len(unknown)} of the species, which count as other birds: {names}")
+    results = comparison.evaluations
+    for result in results:
+        if unknown := result.unknown_species:
+            names = ", ".join(unknown[:_NAMED]) + (" and more" if len(unknown) > _NAMED else "")
+            complain(
+                f"{result.model} lacks {len(unknown)} of the species, which count as other birds: {names}"
+            )
     if arguments.json:
-        print(json.dumps(asdict(result)))
+        print(json.dumps(asdict(comparison if len(results) > 1 else results[0])))
     else:
-        print(f"{plain(result.model)} on {result.recordings} recordings, among {result.classes} species:")
+        _print(comparison, "intervals" if arguments.intervals else "recordings")
+    return 1 if any(result.failures for result in results) else 0
+
+
+def _print(comparison: "Comparison", examples: str) -> None:
+    for result in comparison.evaluations:
+        print(f"{plain(result.model)} on {result.recordings} {examples}, among {result.classes} species:")
         print_figures(result.metrics)
-    return 1 if result.failures else 0
+        if result.metrics_with_elevation:
+            print("With elevation:")
+            print_figures(result.metrics_with_elevation)
+    for name, figures in comparison.differences.items():
+        print(plain(f"{name} minus {comparison.evaluations[0].model}, with paired intervals:"))
+        print_figures(figures)
+    for name, spread in comparison.seeds.items():
+        print_spread(name, spread)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import earbird
 from earbird.audio.finding import find_recordings
-from earbird.cli.options import Commands, add_command, add_json, add_model, positive_count
+from earbird.cli.options import Commands, add_command, add_json, add_model, add_score_options, positive_count
 from earbird.cli.output import complain, display, plain, print_columns
 from earbird.errors import UsageError
 from earbird.tables import read_list
@@ -32,6 +32,7 @@ def add_to(commands: Commands) -> None:
         "--plot", type=Path, metavar="PNG", help="draw the spectrogram, with what was heard where"
     )
     add_model(parser)
+    add_score_options(parser)
     parser.add_argument(
         "--species-list", type=Path, metavar="FILE", help="rank only these species, one name a line"
     )
@@ -51,7 +52,11 @@ def run(arguments: Namespace) -> int:
     model, show = earbird.load_model(arguments.model), _print_json if arguments.json else _print_table
     with display() as listener:
         for result in model.identify_all(
-            paths, min_conf=arguments.min_conf, species=species, listener=listener
+            paths,
+            min_conf=arguments.min_conf,
+            species=species,
+            elevation_m=arguments.elevation,
+            listener=listener,
         ):
             if result.message:
                 complain(result.message)

@@ -39,7 +39,6 @@ def info(arguments: Namespace) -> int:
     if arguments.json:
         print(about.to_json())
         return 0
-    window_s, hop_s = about.cutter.length / about.rate_hz, about.cutter.hop / about.rate_hz
     facts = {
         "Name": about.name,
         "About": about.description,
@@ -47,7 +46,9 @@ def info(arguments: Namespace) -> int:
         "Credit": about.credit,
         "File": str(find_model(arguments.name)),
         "Identity": about.identity,
-        "Input": f"{window_s:g} s every {hop_s:g} s, at {about.rate_hz} Hz",
+        "Input": f"{about.cutter.describe(about.rate_hz)}, at {about.rate_hz} Hz",
+        "Scores": f"{about.output}, pooled by {about.pooling.kind.replace('_', ' ')}",
+        "Elevations": "from its training recordings" if about.elevations else "",
         "Species": str(len(about.labels)),
     }
     print_columns(fact for fact in facts.items() if fact[1])

@@ -16,28 +16,48 @@ def add_command(commands: Commands, name: str, run: Callable[[Namespace], int]) 
     return parser
 
 
-def add_data(parser: ArgumentParser) -> None:
+def add_data(parser: ArgumentParser, *, optional: bool = False) -> None:
     parser.add_argument(
         "data",
-        nargs="+",
+        nargs="*" if optional else "+",
         type=Path,
         metavar="DATA",
-        help="a CSV catalogue, or a folder with one folder per species",
+        help="a CSV catalogue, Kaggle's metadata, a BirdCLEF folder, or one folder per species",
     )
+
+
+def add_output(parser: ArgumentParser, metavar: str, about: str) -> None:
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar=metavar, help=about)
 
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME|FILE", help="the model (default: starter)")
+
+
+def add_score_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--min-conf",
         type=float,
         metavar="X",
         help="claim species from this score (default: the model's threshold)",
     )
+    parser.add_argument(
+        "--elevation", type=float, metavar="M", help="weigh species by how often they live at these metres"
+    )
+
+
+def add_seed(parser: ArgumentParser, about: str, *, default: int | None = 0) -> None:
+    parser.add_argument("--seed", type=whole_number, default=default, metavar="S", help=about)
 
 
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, for programs")
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)
 
 
 def positive_count(text: str) -> int:

@@ -12,7 +12,7 @@ from earbird.progress import Listener
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from earbird.evaluation.bootstrap import Estimate
+    from earbird.evaluation.bootstrap import Estimate, Spread
 
 _QUIET_S = 1.0
 _LOG_EVERY_S = 30.0
@@ -42,6 +42,14 @@ def print_figures(figures: Mapping[str, "Estimate"]) -> None:
         for name, each in figures.items()
     )
     print_columns([("", "Value", "95% interval", "Recordings"), *rows], indent="  ")
+
+
+def print_spread(name: str, figures: Mapping[str, "Spread"]) -> None:
+    from earbird.evaluation.figures import TITLES
+
+    print(f"{plain(name)}, mean and standard deviation over its seeds:")
+    rows = ((TITLES[key], f"{each.mean:.3f} +/- {each.deviation:.3f}") for key, each in figures.items())
+    print_columns(rows, indent="  ")
 
 
 class Display(Listener):

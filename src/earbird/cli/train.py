@@ -2,18 +2,21 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import earbird
-from earbird.cli.options import Commands, add_command, add_data
-from earbird.cli.output import complain, display, plain, print_figures
+from earbird.cli.options import Commands, add_command, add_data, add_output, add_seed, positive_count
+from earbird.cli.output import complain, display, plain, print_figures, print_spread
+from earbird.models.installed import seed_folder
+
+if TYPE_CHECKING:
+    from earbird.training.finish import Training
 
 
 def add_to(commands: Commands) -> None:
     parser = add_command(commands, "train", run)
-    add_data(parser)
-    parser.add_argument(
-        "-o", "--output", required=True, type=Path, metavar="RUN", help="this training's folder"
-    )
+    add_data(parser, optional=True)
+    add_output(parser, "RUN", "this training's folder")
     parser.add_argument(
         "--negatives",
         action="append",
@@ -23,9 +26,16 @@ def add_to(commands: Commands) -> None:
         help="a catalogue of birds that the model must not claim; can be repeated",
     )
     parser.add_argument(
-        "--recipe", default="default", metavar="NAME|FILE", help="a built-in recipe or a TOML file"
+        "--recipe",
+        default="default",
+        metavar="NAME|FILE",
+        help="a built-in recipe such as cuberun, a TOML file, or the thesis's INI file",
     )
     parser.add_argument("--minutes", type=float, metavar="X", help="fit the whole training into this time")
+    add_seed(parser, "the seed of the weights and the order, in place of the recipe's", default=None)
+    parser.add_argument(
+        "--seeds", type=positive_count, metavar="N", help="train N times, into RUN/seed-0 and so on"
+    )
 
 
 def run(arguments: Namespace) -> int:
@@ -33,25 +43,42 @@ def run(arguments: Namespace) -> int:
 
     It writes RUN/model.onnx. After an interruption, the same command goes on from the last checkpoint.
     """
+    folders = {arguments.seed: arguments.output}
+    if arguments.seeds:
+        first = arguments.seed or 0
+        folders = {
+            seed: seed_folder(arguments.output, seed) for seed in range(first, first + arguments.seeds)
+        }
+    results = [_train(arguments, folder, seed) for seed, folder in folders.items()]
+    if len(results) > 1 and results[0].validation:
+        from earbird.evaluation.bootstrap import spread_of
+
+        print_spread("Validation", spread_of([each.validation for each in results]))
+    if failures := results[0].failures:
+        complain(f"{len(failures)} of the files could not be read and were left out.")
+    return 1 if any(each.failures for each in results) else 0
+
+
+def _train(arguments: Namespace, folder: Path, seed: int | None) -> "Training":
     try:
         with display() as listener:
             result = earbird.train(
                 arguments.data,
-                arguments.output,
+                folder,
                 negatives=arguments.negatives,
                 recipe=arguments.recipe,
-                minutes=arguments.minutes,
+                minutes=arguments.minutes and arguments.minutes / (arguments.seeds or 1),
+                seed=seed,
                 listener=listener,
             )
     except KeyboardInterrupt:
         complain("Interrupted. The same command goes on from the last checkpoint.")
         raise
     print(f"Wrote {plain(str(result.model_path))}: {result.species} species, {result.steps} steps.")
+    print(f"It has the weights of epoch {round(result.kept_epoch, 1):g} of {round(result.epochs, 1):g}.")
     print(f"Its logits are within {result.export_difference:.2g} of torch's.")
     print(f"It claims a species from a score of {result.threshold:.3f}.")
     if result.validation:
         print("On the validation recordings, which also chose that threshold:")
         print_figures(result.validation)
-    if result.failures:
-        complain(f"{len(result.failures)} of the recordings could not be read and were left out.")
-    return 1 if result.failures else 0
+    return result

@@ -4,17 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from earbird.audio.blocks import Floats
-
-
-@dataclass(frozen=True)
-class Piece:
-    """What a network takes, and the (start, stop) sample ranges of the recording that it came from."""
-
-    values: NDArray[np.float32]
-    intervals: tuple[tuple[int, int], ...]
+from earbird.cutters.pieces import Piece
 
 
 @dataclass(frozen=True)
@@ -26,8 +18,15 @@ class Windows:
     kind: Literal["windows"] = "windows"
 
     def __post_init__(self) -> None:
-        if self.kind != "windows" or not 0 < self.hop <= self.length:
+        if not 0 < self.hop <= self.length:
             raise ValueError(f"no cutter is {self}")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.length,)
+
+    def describe(self, rate_hz: int) -> str:
+        return f"windows of {self.length / rate_hz:g} s every {self.hop / rate_hz:g} s"
 
     def cut(self, samples: Floats, *, offset: int = 0, final: bool = True) -> list[Piece]:
         """Cut samples that begin at `offset`.

@@ -1,1 +1,1 @@
-"""Metrics and thresholds."""
+"""Metrics, analyses, thresholds, run files and the report."""

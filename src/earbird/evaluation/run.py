@@ -1,91 +1,190 @@
-"""Evaluating a model on catalogues."""
+"""Evaluating models and run files on catalogues."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, count
+from pathlib import Path
+from typing import TypedDict, Unpack
 
 import numpy as np
 
-from earbird.analysis.identification import Identification
-from earbird.analysis.model import Model, load_model
-from earbird.catalogue.reading import as_paths, read_test_catalogue
-from earbird.catalogue.recordings import Recording
-from earbird.errors import UsageError
-from earbird.evaluation.bootstrap import Estimate
-from earbird.evaluation.figures import summarise
+from earbird.analysis.model import Model, check_min_conf, load_model
+from earbird.catalogue.reading import as_paths, read_test_catalogue, report_problems
+from earbird.catalogue.recordings import Catalogue, Recording, Split
+from earbird.errors import TableError, UsageError
+from earbird.evaluation.bootstrap import Resampled, differences, estimates, spread_of
+from earbird.evaluation.figures import resample
 from earbird.evaluation.judged import Judged, judge
+from earbird.evaluation.results import Comparison, Evaluation
+from earbird.evaluation.run_files import read_run_file
+from earbird.evaluation.scores import Key, Scores, interval_examples, score_model, whole_examples
+from earbird.evaluation.species import species_results
 from earbird.labels import Label, LabelIndex
+from earbird.models.installed import seed_models
+from earbird.priors.elevation import fuse_elevation
 from earbird.progress import QUIET, Listener
-from earbird.storage import StrPath
+from earbird.storage import StrPath, check_output
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """`metrics` holds those that the recordings define; `failures` has a message for each unread file."""
-
-    model: str
-    recordings: int
-    classes: int
-    metrics: dict[str, Estimate]
-    unknown_species: tuple[str, ...]
-    failures: tuple[str, ...]
+class Options(TypedDict, total=False):
+    # Rank among the species that the catalogues have in any split, not among all of a model's.
+    catalogue_species: bool
+    # Judge the recordings of this split, and no others.
+    split: Split
+    # Judge each labelled 5 s of soundscapes, not whole recordings.
+    intervals: bool
+    min_conf: float | None
+    # In place of the catalogues' elevations.
+    elevation_m: float | None
+    # The HTML page to write.
+    report: StrPath | None
+    listener: Listener
 
 
 def evaluate(
     data: StrPath | Iterable[StrPath],
     model: Model | StrPath | None = None,
     *,
-    catalogue_species: bool = False,
-    min_conf: float | None = None,
-    listener: Listener = QUIET,
+    scores: StrPath | None = None,
+    **options: Unpack[Options],
 ) -> Evaluation:
-    """Judge a model on the test recordings of catalogues, or on all of one that marks none.
-
-    Species are ranked among all the model's classes or, with `catalogue_species`, among those that
-    the catalogues have as a species in any split.
-    """
-    model = model if isinstance(model, Model) else load_model(model)
-    catalogue = read_test_catalogue(as_paths(data))
-    index = LabelIndex(model.labels)
-    classes = list(range(len(model.labels)))
-    if catalogue_species and not (classes := index.find_all([label.id for label in catalogue.labels])):
-        raise UsageError(f"{model.name} knows none of the catalogue's species")
-    labels = [model.labels[at] for at in classes]
-    judged, failures = judge_model(model, catalogue.recordings, labels, min_conf=min_conf, listener=listener)
-    thresholds = np.take(model.metadata.thresholds, classes) if min_conf is None else np.array(min_conf)
-    named = {name for recording in catalogue.recordings for name in recording.species}
-    unknown = tuple(sorted(name for name in named if index.find(name) is None))
-    metrics = summarise(judged, thresholds) if len(judged.scores) else {}
-    return Evaluation(model.name, len(judged.scores), len(labels), metrics, unknown, tuple(failures))
+    """Judge a model, or the run file `scores`, on labelled recordings."""
+    if scores is not None and model is not None:
+        raise UsageError("give a model or scores; earbird.compare takes both")
+    models = [] if scores is not None else [model if isinstance(model, Model) else load_model(model)]
+    return compare(data, models, scores=as_paths(scores or ()), **options).evaluations[0]
 
 
-def judge_model(
-    model: Model,
-    recordings: Sequence[Recording],
-    labels: Sequence[Label],
+def compare(
+    data: StrPath | Iterable[StrPath],
+    models: Sequence[Model | StrPath] = (),
     *,
-    min_conf: float | None = None,
-    listener: Listener,
-) -> tuple[Judged, list[str]]:
-    """Identify recordings just as users do. Also gives the message of each that could not be read."""
-    failures: list[str] = []
+    scores: Sequence[StrPath] = (),
+    **options: Unpack[Options],
+) -> Comparison:
+    """Judge models and run files on the test recordings of catalogues, or on all of one that marks none.
 
-    def readable() -> Iterator[tuple[Recording, Identification]]:
-        results = model.identify_all([each.path for each in recordings], min_conf=min_conf, listener=listener)
-        for result, recording in zip(results, recordings, strict=True):
-            if result.message:
-                listener.notice(result.message)
-            if result.status == "failed":
-                failures.append(result.message)
-            else:
-                yield _as_a_whole(recording), result
+    Only the recordings and classes that all of them have count.
+    """
+    _check(options, systems=len(models) + len(scores))
+    listener, intervals = options.get("listener", QUIET), options.get("intervals", False)
+    loaded, repeated = _load(models)
+    for model in loaded.values():
+        model.check_elevation(options.get("elevation_m"), listener)
+    catalogue = read_test_catalogue(as_paths(data), split=options.get("split", ""))
+    report_problems(catalogue, listener)
+    if not (examples := (interval_examples if intervals else whole_examples)(catalogue.recordings)):
+        raise TableError("judging intervals needs rows with start_s and end_s, and there are none")
+    recordings = list({each.path: each for each in examples.values()}.values())
+    runs = [read_run_file(path, examples, catalogue.labels, listener) for path in as_paths(scores)]
+    systems = [
+        replace(score_model(model, recordings, listener, intervals=intervals), name=name)
+        for name, model in loaded.items()
+    ]
+    for run in runs:
+        systems.append(replace(run, name=_unused(run.name, [each.name for each in systems])))
+    examples = {key: each for key, each in examples.items() if all(key in one.rows for one in systems)}
+    labels = _shared_labels(systems, catalogue, options, listener)
+    judged, figures, evaluations = zip(
+        *(_evaluate(each, examples, labels, catalogue, options) for each in systems), strict=True
+    )
+    metrics = {each.model: each.metrics for each in evaluations}
+    comparison = Comparison(
+        evaluations,
+        {each.name: differences(own, figures[0]) for each, own in zip(systems[1:], figures[1:], strict=True)},
+        {training: spread_of([metrics[name] for name in names]) for training, names in repeated.items()},
+    )
+    if report := options.get("report"):
+        from earbird.evaluation.report import write_report
 
-    return judge(readable(), labels), failures
+        write_report(Path(report), comparison, judged, [each.provenance for each in systems])
+    return comparison
 
 
-def _as_a_whole(recording: Recording) -> Recording:
-    """A species that is absent from one span may still be in the recording."""
-    notes = recording.annotations
-    return replace(
-        recording,
-        annotations=tuple(note for note in notes if not (note.span_s and note.absent and not note.species)),
+def _check(options: Options, *, systems: int) -> None:
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"no such option: {min(unknown)}")
+    if not systems:
+        raise UsageError("there is no model and no run file to judge")
+    check_min_conf(options.get("min_conf"))
+    if report := options.get("report"):
+        check_output(Path(report), suffixes=(".html", ".htm"))
+
+
+def _load(models: Sequence[Model | StrPath]) -> tuple[dict[str, Model], dict[str, list[str]]]:
+    """The models by names that differ, and the names of those that are seeds of one training."""
+    loaded: dict[str, Model] = {}
+    repeated: dict[str, list[str]] = {}
+    for given in models:
+        if not isinstance(given, Model) and (seeds := seed_models(given)):
+            training = _unused(Path(given).resolve().name, repeated)
+            repeated[training] = [f"{training}/{path.parent.name}" for path in seeds]
+            loaded |= dict(zip(repeated[training], map(load_model, seeds), strict=True))
+        else:
+            model = given if isinstance(given, Model) else load_model(given)
+            loaded[_unused(model.name, loaded)] = model
+    return loaded, repeated
+
+
+def _unused(name: str, used: Collection[str]) -> str:
+    return next(each for each in chain([name], (f"{name} ({n})" for n in count(2))) if each not in used)
+
+
+def _shared_labels(
+    systems: Sequence[Scores], catalogue: Catalogue, options: Options, listener: Listener
+) -> list[Label]:
+    labels = list(systems[0].labels)
+    for other in systems[1:]:
+        index = LabelIndex(other.labels)
+        labels = [label for label in labels if index.match(label) is not None]
+    if not labels:
+        raise UsageError("the models have no species in common")
+    if options.get("catalogue_species"):
+        index = LabelIndex(labels)
+        if not (kept := {at for at in map(index.match, catalogue.labels) if at is not None}):
+            raise UsageError(f"{systems[0].name} knows none of the catalogue's species")
+        return [labels[at] for at in sorted(kept)]
+    if any(len(each.labels) > len(labels) for each in systems):
+        listener.notice(
+            f"The systems' classes differ, so all are ranked among the {len(labels)} that they share"
+        )
+    return labels
+
+
+def _evaluate(
+    system: Scores,
+    examples: Mapping[Key, Recording],
+    labels: Sequence[Label],
+    catalogue: Catalogue,
+    options: Options,
+) -> tuple[Judged, dict[str, Resampled], Evaluation]:
+    index = LabelIndex(system.labels)
+    classes = [at for at in map(index.match, labels) if at is not None]
+    labels, model = [system.labels[at] for at in classes], system.model
+    thresholds = np.take(model.thresholds, classes) if model else None
+    if (min_conf := options.get("min_conf")) is not None:
+        thresholds = np.array(min_conf)
+    judged = judge(system, examples, classes, catalogue.labels)
+    figures, fused = resample(judged, thresholds), {}
+    given_m = options.get("elevation_m")
+    metres = {key: each.elevation_m if given_m is None else given_m for key, each in examples.items()}
+    if model and model.elevations and any(each is not None for each in metres.values()):
+        rows = [fuse_elevation(system.rows[key], model, each)[classes] for key, each in metres.items()]
+        fused = resample(replace(judged, scores=np.array(rows)), thresholds)
+    named = {name for each in examples.values() for name in each.species}
+    unknown = (each.id for each in catalogue.labels if each.id in named and index.match(each) is None)
+    return (
+        judged,
+        figures,
+        Evaluation(
+            system.name,
+            len(examples),
+            len(labels),
+            estimates(figures),
+            estimates(fused),
+            differences(fused, figures),
+            species_results(judged, labels, system.provenance.get("training_pieces", {})),
+            tuple(unknown),
+            (*catalogue.failures, *system.failures),
+        ),
     )

@@ -18,7 +18,7 @@ def choose_threshold(judged: Judged, *, false_claims: Mapping[str, float]) -> fl
 
     `false_claims` has a share for each kind of `Judged.negatives`.
     """
-    worst = np.where(judged.wrong, judged.scores, 0).max(axis=1, initial=0)
+    worst = np.where(judged.wrong & ~judged.silent[:, None], judged.scores, 0).max(axis=1, initial=0)
     floor = max(
         _LOWEST, *(_least_safe(worst[rows], false_claims[kind]) for kind, rows in judged.negatives.items())
     )

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from earbird.analysis.identification import Identification
 from earbird.errors import UsageError
 from earbird.plots.spectrogram import overview
-from earbird.storage import write_atomically
+from earbird.storage import check_output, write_atomically
 
 MOST_RECORDINGS = 20
 _FORMATS = (".png", ".svg", ".pdf")
@@ -21,10 +21,7 @@ _SPECTROGRAM_INCHES, _ROW_INCHES, _TEXT_INCHES = 3.0, 0.3, 0.9
 
 def check_plot(path: Path, *, recordings: int) -> None:
     """Refuse, before any work is done, a plot that could not be written."""
-    if path.suffix.lower() not in _FORMATS:
-        raise UsageError(f"{path}: a plot's name must end in one of {', '.join(_FORMATS)}")
-    if not path.parent.is_dir():
-        raise UsageError(f"{path.parent}: no such folder for the plot")
+    check_output(path, suffixes=_FORMATS)
     if recordings > MOST_RECORDINGS:
         raise UsageError(f"one plot holds at most {MOST_RECORDINGS} recordings, not {recordings}")
 

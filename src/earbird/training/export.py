@@ -13,8 +13,8 @@ from onnx import helper, numpy_helper
 from earbird.errors import ModelError
 from earbird.models.metadata import EMBEDDING, INPUT, KEY, LOGITS, Metadata
 from earbird.models.runtime import Runtime
-from earbird.training.features import PortableMelSpectrogram
-from earbird.training.network import Network
+from earbird.training.features.base import PowerSpectrum
+from earbird.training.networks.network import Network
 from earbird.training.recipe import Recipe
 
 # The largest difference of a logit from torch's that each kind of stored weights may cause.
@@ -25,7 +25,9 @@ _LEAST_HALVED = 256
 def export_graph(network: Network, recipe: Recipe, *, classes: int) -> onnx.ModelProto:
     """The network with its first `classes` outputs, as an ONNX graph without metadata."""
     portable = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
-    portable.spectrogram = PortableMelSpectrogram(recipe.features, rate_hz=recipe.audio.rate_hz)
+    for module in portable.modules():
+        if isinstance(module, PowerSpectrum):
+            module.make_portable()
     portable.head.weight = torch.nn.Parameter(portable.head.weight[:classes].clone())
     portable.head.bias = torch.nn.Parameter(portable.head.bias[:classes].clone())
     # The exporter warns of its own internals. What it makes is checked against torch anyway.
@@ -34,7 +36,7 @@ def export_graph(network: Network, recipe: Recipe, *, classes: int) -> onnx.Mode
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             portable,
-            (torch.zeros(2, recipe.audio.cutter.length),),
+            (torch.zeros(2, *recipe.cutter.build().shape),),
             input_names=[INPUT],
             output_names=[LOGITS, EMBEDDING],
             dynamic_shapes=({0: torch.export.Dim("batch")},),
@@ -88,11 +90,7 @@ def _halve_weights(graph: onnx.GraphProto) -> None:
     for tensor in graph.initializer:
         values = numpy_helper.to_array(tensor)
         # Rounding the spectrogram's waves would leak loud bands into quiet ones.
-        if (
-            values.dtype != np.float32
-            or values.size < _LEAST_HALVED
-            or tensor.name.startswith("spectrogram.")
-        ):
+        if values.dtype != np.float32 or values.size < _LEAST_HALVED or tensor.name.startswith("features."):
             continue
         if np.abs(values).max() < np.finfo(np.float16).max:
             half = f"{tensor.name}.half"

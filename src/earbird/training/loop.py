@@ -1,63 +1,56 @@
-"""The training loop: its schedule, history and checkpoints."""
+"""The training loop: its schedule, history, early stopping and checkpoints."""
 
-import csv
-import io
 import math
 import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from statistics import fmean
+from typing import Any
 
 from torch.utils.data import DataLoader
 
-from earbird.analysis.scoring import usable_cores
 from earbird.errors import ModelError
+from earbird.parallel import usable_cores
 from earbird.progress import Listener
-from earbird.storage import write_atomically
-from earbird.training.batches import Batch, Batches, validation_batches
-from earbird.training.checkpoint import RunState, save_checkpoint
-from earbird.training.corpus import Corpus
+from earbird.tables import write_table
+from earbird.training.checkpoint import CHECKPOINT, RunState, save_checkpoint
+from earbird.training.examples.batches import Batch, Batches
 from earbird.training.recipe import Recipe
-from earbird.training.trainer import Trainer
+from earbird.training.settings import ScheduleSettings
+from earbird.training.trainer import Trainer, means
 
-CHECKPOINT, HISTORY = "checkpoint.safetensors", "history.csv"
-_HISTORY_ROWS = 20
-_LEAST_STEPS_A_ROW = 50
-
-
-def planned_steps(corpus: Corpus, recipe: Recipe) -> int:
-    """An epoch is as many crops as the training audio has windows."""
-    windows = sum(
-        math.ceil(corpus.audio[each.path].length / recipe.audio.cutter.length) for each in corpus.training
-    )
-    schedule = recipe.schedule
-    return max(round(schedule.epochs * windows / schedule.batch_size), schedule.least_steps)
+HISTORY = "history.csv"
+# Draws have no natural epoch, and on a small corpus validation would take longer than one.
+_LEAST_DRAWN_STEPS_A_ROW = 50
 
 
 def fit(
-    trainer: Trainer, state: RunState, corpus: Corpus, recipe: Recipe, *, run: Path, listener: Listener
+    trainer: Trainer, state: RunState, batches: Batches, recipe: Recipe, *, run: Path, listener: Listener
 ) -> None:
     """Train from where `state` stands to the end of the schedule."""
-    held_back, steps = validation_batches(corpus, recipe), planned_steps(corpus, recipe)
+    schedule = recipe.schedule
+    steps = max(round(schedule.epochs * batches.steps_an_epoch), schedule.least_steps)
+    steps_a_row = max(
+        round(batches.steps_an_epoch), _LEAST_DRAWN_STEPS_A_ROW if recipe.sampling.kind == "draws" else 1
+    )
     saved_at = time.monotonic()
     origin = saved_at - state.trained_s
-    for batch in _load(Batches(corpus, recipe), state.step, trainer.device.type):
-        loss = trainer.step(batch, number=state.step, done=state.done)
-        if not math.isfinite(loss):
-            raise ModelError(f"the loss became {loss} at step {state.step}. Lower schedule.learning_rate")
+    for batch in _load(batches, state.step, trainer.device.type):
+        sums = trainer.step(batch, number=state.step, done=state.done)
+        if not math.isfinite(sums[0]):
+            raise ModelError(f"the loss became {sums[0]} at step {state.step}. Lower optimiser.learning_rate")
         state.step, state.trained_s = state.step + 1, time.monotonic() - origin
-        state.done = min(state.trained_s / state.budget_s if state.budget_s else state.step / steps, 1)
-        state.losses.append(loss)
-        due = (
-            state.done >= (len(state.history) + 1) / _HISTORY_ROWS and len(state.losses) >= _LEAST_STEPS_A_ROW
-        )
-        if due or state.done == 1:
-            _add_history(state, trainer.validate(held_back), run / HISTORY)
-        if state.done == 1 or time.monotonic() - saved_at >= recipe.schedule.checkpoint_s:
-            save_checkpoint(run / CHECKPOINT, state, trainer.network, trainer.optimiser)
+        taken = state.step - state.first_step
+        state.done = min(state.trained_s / state.budget_s if state.budget_s else taken / steps, 1)
+        state.sums = [old + new for old, new in zip(state.sums, sums, strict=True)]
+        loss = state.sums[0] / state.sums[1]
+        if state.step % steps_a_row == 0 or state.done == 1:
+            _end_epoch(trainer, state, batches, schedule, listener)
+            write_table(run / HISTORY, list(state.history[-1]), state.history)
+        if state.done == 1 or time.monotonic() - saved_at >= schedule.checkpoint_s:
+            save_checkpoint(run / CHECKPOINT, state, trainer)
             saved_at = time.monotonic()
-        listener.advance("Training", state.done, _detail(state, loss, recipe))
+        listener.advance("Training", state.done, _detail(state, loss, batches))
         if state.done == 1:
             return
 
@@ -75,28 +68,36 @@ def _load(batches: Batches, first_step: int, device: str) -> Iterable[Batch]:
     )
 
 
-def _add_history(state: RunState, validation_loss: float | None, path: Path) -> None:
-    state.history.append(
-        {
-            "step": state.step,
-            "seconds": round(state.trained_s, 1),
-            "loss": fmean(state.losses),
-            "validation_loss": validation_loss,
-        }
-    )
-    state.losses.clear()
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(state.history[0]))
-    writer.writeheader()
-    writer.writerows(state.history)
-    with write_atomically(path) as file:
-        file.write(text.getvalue().encode())
+def _end_epoch(
+    trainer: Trainer, state: RunState, batches: Batches, schedule: ScheduleSettings, listener: Listener
+) -> None:
+    row = {"epoch": round(state.step / batches.steps_an_epoch, 3), "step": state.step}
+    validation = {
+        f"validation_{name}": value for name, value in trainer.validate(batches.validation()).items()
+    }
+    state.history.append(row | {"seconds": round(state.trained_s, 1)} | means(state.sums) | validation)
+    state.sums = [0.0] * len(state.sums)
+    rows = [each for each in state.history if each["step"] > state.first_step]
+    if schedule.keep != "last" and _rows_since_best(rows, f"validation_{schedule.keep}") == 0:
+        trainer.remember_as_best()
+        state.best_step = state.step
+    watched = "loss" if validation["validation_loss"] is None else "validation_loss"
+    if schedule.patience and (_rows_since_best(rows, watched) or 0) >= schedule.patience:
+        listener.notice(f"Stopped early: no lower {watched.replace('_', ' ')} in {schedule.patience} epochs")
+        state.done = 1
 
 
-def _detail(state: RunState, loss: float, recipe: Recipe) -> str:
-    speed = state.step * recipe.schedule.batch_size / state.trained_s
+def _rows_since_best(rows: list[dict[str, Any]], column: str) -> int | None:
+    """The first of equal rows is the best. None if there is no such figure."""
+    sign = 1 if column.endswith("loss") else -1
+    ranked = [(sign * row[column], at) for at, row in enumerate(rows) if row[column] is not None]
+    ranked = [each for each in ranked if not math.isnan(each[0])]
+    return len(rows) - 1 - min(ranked)[1] if ranked else None
+
+
+def _detail(state: RunState, loss: float, batches: Batches) -> str:
+    speed = (state.step - state.first_step) * batches.size / state.trained_s
     validation_loss = state.history[-1]["validation_loss"] if state.history else None
     validation = "" if validation_loss is None else f", validation {validation_loss:.2f}"
-    return (
-        f"step {state.step}, loss {fmean(state.losses[-50:] or [loss]):.2f}{validation}, {speed:.0f} crops/s"
-    )
+    epoch = state.step / batches.steps_an_epoch
+    return f"epoch {epoch:.1f}, loss {loss:.2f}{validation}, {speed:.0f} examples/s"

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,8 +12,8 @@ import numpy as np
 from earbird.audio.blocks import Floats
 from earbird.audio.reader import Reader
 from earbird.errors import AudioError
-from earbird.storage import home, write_atomically
-from earbird.training.song import song_activity, step_samples
+from earbird.storage import home, write_atomically, write_text
+from earbird.training.examples.song import song_activity, step_samples
 
 # Part of every key: raise it when the decoded samples or the song activity change.
 _VERSION = 1
@@ -42,20 +43,26 @@ class CachedAudio:
             return np.frombuffer(file.read(2 * (stop - start)), np.float16).astype(np.float32)
 
 
+def cache_file(paths: Sequence[Path], settings: Sequence[object], *, suffix: str) -> Path:
+    """Where the cache keeps what these settings make of the files as they are now."""
+    key = [*settings]
+    for path in paths:
+        try:
+            status = path.stat()
+        except OSError as error:
+            raise AudioError(f"{path}: {error.strerror}") from None
+        key += [str(path), status.st_size, status.st_mtime_ns]
+    (folder := home("cache") / "audio").mkdir(parents=True, exist_ok=True)
+    return folder / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}{suffix}"
+
+
 def cache_audio(path: Path, *, rate_hz: int) -> CachedAudio:
     """Decode a recording unless that was done for the file as it is now."""
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise AudioError(f"{path}: {error.strerror}") from None
-    key = json.dumps([_VERSION, str(path), status.st_size, status.st_mtime_ns, rate_hz])
-    values = home("cache") / "audio" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.f16"
+    values = cache_file([path], [_VERSION, rate_hz], suffix=".f16")
     facts = values.with_suffix(".json")
     if not (facts.exists() and values.exists()):
-        values.parent.mkdir(parents=True, exist_ok=True)
         length, damage = _decode(path, values, rate_hz)
-        with write_atomically(facts) as file:
-            file.write(json.dumps({"length": length, "damage": damage}).encode())
+        write_text(facts, json.dumps({"length": length, "damage": damage}))
     return CachedAudio(values, step=step_samples(rate_hz), **json.loads(facts.read_bytes()))
 
 

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from earbird.training.recipe import AugmentSettings
+from earbird.training.features.base import Features
+from earbird.training.settings import AugmentSettings
 
 
 def colour(power: Tensor, settings: AugmentSettings) -> Tensor:
@@ -33,9 +34,9 @@ def colour(power: Tensor, settings: AugmentSettings) -> Tensor:
 def warp(levels: Tensor, settings: AugmentSettings) -> Tensor:
     """Stretch time and shift pitch in log power of shape (batch, bands, frames)."""
     batch, bands, frames = levels.shape
-    stretch, shift = 2 * torch.rand(2, batch, 1, 1, device=levels.device) - 1
+    stretch, lift = 2 * torch.rand(2, batch, 1, 1, device=levels.device) - 1
     columns = torch.linspace(-1, 1, frames, device=levels.device) * (1 + stretch * settings.stretch)
-    rows = torch.linspace(-1, 1, bands, device=levels.device)[:, None] + 2 * shift * settings.pitch
+    rows = torch.linspace(-1, 1, bands, device=levels.device)[:, None] + 2 * lift * settings.pitch
     grid = torch.stack(torch.broadcast_tensors(columns, rows), dim=3)
     return F.grid_sample(levels[:, None], grid, padding_mode="reflection", align_corners=True)[:, 0]
 
@@ -49,3 +50,23 @@ def mask(image: Tensor, settings: AugmentSettings) -> Tensor:
         return torch.logical_or(place < start, place >= start + width * settings.mask)
 
     return image * (kept(image.shape[2])[:, None, :, None] & kept(image.shape[3])[:, None, None, :])
+
+
+def shift(image: Tensor, settings: AugmentSettings) -> Tensor:
+    """Martinsson's time and pitch shifts: each image of a batch rolls round by its own steps."""
+    batch, _, rows, columns = image.shape
+    most = rows // 20 * settings.pitch_shift
+    down = torch.randint(-most, most + 1, (batch,)).tolist()
+    across = torch.randint(columns if settings.time_shift else 1, (batch,)).tolist()
+    return torch.stack([each.roll(steps, (1, 2)) for each, *steps in zip(image, down, across, strict=True)])
+
+
+def augmented_image(features: Features, pieces: Tensor, settings: AugmentSettings) -> Tensor:
+    power = features.power(pieces)
+    if settings.equalise_db or settings.low_pass or settings.echo:
+        power = colour(power, settings)
+    levels = features.levels(power)
+    image = features.image(warp(levels, settings) if settings.stretch or settings.pitch else levels)
+    if settings.time_shift or settings.pitch_shift:
+        image = shift(image, settings)
+    return mask(image, settings) if settings.mask else image

@@ -1,0 +1,79 @@
+"""From the entries of any sources to one catalogue."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from earbird.catalogue.cells import metres_in, tidy
+from earbird.catalogue.recordings import Annotation, Catalogue, Entry, Recording
+from earbird.errors import TableError
+from earbird.labels import Label, name_key
+
+
+def merge(entries: Sequence[Entry], failures: Iterable[str] = ()) -> Catalogue:
+    spelling = _usual_spellings(entries)
+    by_path: dict[Path, list[Entry]] = defaultdict(list)
+    labels: dict[str, Label] = {}
+    for entry in entries:
+        if note := entry.annotation:
+            species, background, absent = (
+                tuple(spelling[name] for name in names)
+                for names in (note.species, note.background, note.absent)
+            )
+            entry = replace(entry, annotation=Annotation(species, background, absent, note.span_s))
+            for name in species:
+                label = labels.setdefault(name, Label(name))
+                if len(species) == 1:
+                    common_name = label.common_name or entry.common_name
+                    labels[name] = Label(name, common_name, code=label.code or entry.code)
+        by_path[entry.path].append(entry)
+    remarks: list[str] = []
+    recordings = tuple(_recording(path, by_path[path], remarks) for path in sorted(by_path))
+    return Catalogue(
+        recordings, tuple(labels[name] for name in sorted(labels)), tuple(failures), tuple(remarks)
+    )
+
+
+def _usual_spellings(entries: Sequence[Entry]) -> dict[str, str]:
+    """For each name or code, the most frequent of the names that mean the same."""
+    notes = [entry.annotation for entry in entries if entry.annotation]
+    counts = Counter(name for note in notes for name in (*note.species, *note.background, *note.absent))
+    usual = {name_key(name): name for name, _ in reversed(counts.most_common())}
+    coded = {
+        (entry.code, entry.annotation.species[0])
+        for entry in entries
+        if entry.code and entry.annotation and len(entry.annotation.species) == 1
+    }
+    usual |= {name_key(code): usual[name_key(name)] for code, name in sorted(coded) if code != name}
+    return {name: usual[name_key(name)] for name in counts}
+
+
+def _recording(path: Path, entries: Sequence[Entry], remarks: list[str]) -> Recording:
+    splits = sorted({entry.split for entry in entries} - {""})
+    if len(splits) > 1:
+        raise TableError(f"{path}: listed in the splits {' and '.join(splits)}. A recording belongs to one")
+    elevation_m = None
+    if elevation := next((text for entry in entries if (text := tidy(entry.elevation))), ""):
+        try:
+            elevation_m = metres_in(elevation)
+        except ValueError as problem:
+            remarks.append(f"{path}: its elevation {elevation!r} {problem}, so it counts as unknown")
+    return Recording(
+        path,
+        tuple(dict.fromkeys(entry.annotation for entry in entries if entry.annotation)),
+        splits[0] if splits else "",
+        next((entry.recordist for entry in entries if entry.recordist), ""),
+        elevation_m,
+        _agreed_details(entries),
+    )
+
+
+def _agreed_details(entries: Sequence[Entry]) -> dict[str, str]:
+    """A column in which rows differ is about those rows, not about the recording."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        for name, text in entry.details.items():
+            if text:
+                values[name].add(text)
+    return {name: texts.pop() for name, texts in values.items() if len(texts) == 1}

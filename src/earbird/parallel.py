@@ -1,0 +1,35 @@
+"""Working on many files on every core."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+from earbird.errors import AudioError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_QUEUED_PER_CORE = 16
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def each_recording(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result | AudioError]:
+    """The result for each item, in order, or the error of a recording that could not be read."""
+    pool = ThreadPoolExecutor(usable_cores())
+    jobs = (pool.submit(work, item) for item in items)
+    try:
+        queue: deque[Future[Result]] = deque(islice(jobs, _QUEUED_PER_CORE * usable_cores()))
+        while queue:
+            queue.extend(islice(jobs, 1))
+            try:
+                yield queue.popleft().result()
+            except AudioError as error:
+                yield error
+    finally:
+        pool.shutdown(cancel_futures=True)

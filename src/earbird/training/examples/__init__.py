@@ -1,0 +1,1 @@
+"""From recordings to batches of training examples."""
