@@ -9,9 +9,6 @@ import time
 from pathlib import Path
 from statistics import median
 
-from earbird.training.batches import Batches
-from earbird.training.network import Network
-
 from earbird.progress import QUIET
 from earbird.training.checkpoint import RunState
 from earbird.training.examples.batches import Batches

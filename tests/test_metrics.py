@@ -109,6 +109,13 @@ def test_micro_ap_counts_repeats_and_only_known_pairs():
     )
 
 
+def test_every_interval_holds_its_value_with_two_recordings_a_class():
+    present = np.eye(150, dtype=bool)[np.arange(300) % 150]
+    scores = np.random.default_rng(0).normal(size=present.shape) + 2 * present
+    found = summarise(judged(scores, present), None)
+    assert [name for name, each in found.items() if not each.low < each.value < each.high] == []
+
+
 def test_soundscapes_have_a_map_of_their_own():
     found = figures([[3, 2, 1], [3, 2, 1]], [[1, 0, 1], [0, 1, 0]])
     assert found["map_soundscapes"] == pytest.approx(0.83333, abs=1e-5)

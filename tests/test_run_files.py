@@ -70,6 +70,7 @@ def test_what_a_run_omits_ranks_last(judge):
         ("1;A;0.5\n1;B;nan", "line 2: the score 'nan' is not a number"),
         ("1,A,0.5", "line 1: expected MediaId;ClassId;Probability"),
         ("1;00:00:00-00:00:03;A;1\n1;00:00:03-00:00:06;A;1", "line 2: 3 to 6 s"),
+        ("1;xyz;1", "none of its classes, such as 'xyz'"),
         ("7;A;1", "scores none of the recordings"),
     ],
 )

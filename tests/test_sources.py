@@ -60,7 +60,8 @@ def test_a_birdclef_folder(birdclef, folder):
         ("3", "wav", None),
     ]
     assert catalogue.recordings[0].background == ("Altera minor", "Avis ignota")
-    broken, unlabelled = catalogue.failures
+    broken, *orphans, unlabelled = catalogue.failures
+    assert ["RN4.wav" in each for each in orphans] == [True] * (folder == ".")
     assert "RN4.xml: not readable XML" in broken and "RN5.wav: its XML file has no ClassId" in unlabelled
     assert ["RN2.wav: its elevation '100-300'" in each for each in catalogue.remarks] == [True]
 

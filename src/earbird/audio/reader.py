@@ -39,9 +39,11 @@ class Reader:
 
     def read(self, start: int = 0, stop: int | None = None) -> Floats:
         """The samples from `start` up to `stop`; fewer where the recording ends first."""
-        return np.concatenate(
-            [np.empty(0, np.float32), *(block.samples for block in self.blocks(start, stop))]
-        )
+        # A buffer grows in place, where joining blocks would need twice the memory.
+        samples = bytearray()
+        for block in self.blocks(start, stop):
+            samples += np.ascontiguousarray(block.samples).data
+        return np.frombuffer(samples, np.float32)
 
     def read_whole(self) -> Floats:
         """All samples, for a method that needs them at once."""

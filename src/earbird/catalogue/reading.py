@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from earbird.audio.finding import find_recordings
 from earbird.catalogue import kaggle, rows
 from earbird.catalogue.birdclef import read_birdclef
 from earbird.catalogue.folders import read_folders
@@ -80,6 +81,11 @@ def _read_source(source: Path) -> tuple[list[Entry], list[str]]:
         ], []
     entries, failures = read_birdclef(source)
     if entries:
+        described = {each.path for each in entries}
+        if rest := [path for path in find_recordings(source) if path.resolve() not in described]:
+            failures.append(
+                f"{source}: left out {len(rest)} recordings without a readable XML file, such as {rest[0].name}"
+            )
         return entries, failures
     if failures and (source / "xml").is_dir():
         raise TableError(failures[0])

@@ -16,6 +16,7 @@ SIGNAL_FACTOR, NOISE_FACTOR = 3.0, 2.5
 BLOCK = 4
 # The thesis dilates twice with four ones. An even kernel has no centre, so the reach is lopsided.
 _FRAMES_BEFORE, _FRAMES_AFTER = 4, 2
+_PIXELS_AT_ONCE = 100_000
 
 
 class Clipping:
@@ -25,8 +26,8 @@ class Clipping:
         self._length = len(samples)
         self.power = np.empty((BINS.stop - BINS.start, 1 + len(samples) // HOP), np.float32)
         self._of_frames = np.empty(self.power.shape[1], np.float32)
-        padded, window = np.pad(samples, FRAME // 2, "reflect"), np.hanning(FRAME + 1)[:-1]
-        for frames, block in power_blocks(padded, window, hop=HOP, bins=BINS):
+        window = np.hanning(FRAME + 1)[:-1]
+        for frames, block in power_blocks(samples, window, hop=HOP, bins=BINS, padding=FRAME // 2):
             self.power[:, frames] = block.T
             block.sort()
             self._of_frames[frames] = _middle(block)
@@ -34,12 +35,17 @@ class Clipping:
         least = self.power.min()
         self.power -= least
         self._of_frames -= least
-        self._of_bins = np.array([_median(row) for row in self.power])
+        # A few rows at a time, so that no step needs a second spectrogram's memory.
+        step = max(_PIXELS_AT_ONCE // self.power.shape[1], 1)
+        self._groups = [slice(at, at + step) for at in range(0, len(self.power), step)]
+        self._of_bins = np.concatenate([_medians(self.power[rows]) for rows in self._groups])
 
     def pixels(self, factor: float) -> Flags:
         """The pixels above `factor` times the medians of both their bin and their frame."""
-        on: Flags = self.power > factor * self._of_bins[:, None]
-        on &= self.power > factor * self._of_frames
+        on, of_frames = np.empty(self.power.shape, bool), factor * self._of_frames
+        for rows in self._groups:
+            power = self.power[rows]
+            np.logical_and(power > factor * self._of_bins[rows, None], power > of_frames, out=on[rows])
         return on
 
     def runs(self, frames: Flags) -> NDArray[np.int64]:
@@ -86,10 +92,11 @@ def join(samples: Floats, runs: NDArray[np.int64]) -> Floats:
     return np.concatenate([samples[:0], *(samples[start:stop] for start, stop in runs.tolist())])
 
 
-def _median(values: Floats) -> Floats:
+def _medians(rows: Floats) -> Floats:
     # np.median selects two places at once, which forgoes the vectorised selection.
-    parted = np.partition(values, len(values) // 2)
-    return _middle(np.array([parted[: (len(values) + 1) // 2].max(), parted[len(values) // 2]]))
+    count = rows.shape[1]
+    parted = np.partition(rows, count // 2)
+    return _middle(np.stack([parted[:, : (count + 1) // 2].max(axis=1), parted[:, count // 2]], axis=1))
 
 
 def _middle(ordered: Floats) -> Floats:

@@ -70,6 +70,9 @@ def _class_figures(judged: Judged) -> dict[str, Resampled]:
         totals += np.nan_to_num(values)
         counts += ~np.isnan(values)
     precision, auroc = totals / np.where(counts, counts, np.nan)
+    if not np.isnan(precision[1:]).all():
+        # Resampling raises the precision of a class with few recordings, often past the whole interval.
+        precision[1:] = (precision[1:] - np.nanmedian(precision[1:]) + precision[0]).clip(0, 1)
     micro = micro_average_precision(judged.scores, judged.present, judged.known, weights)
     return {
         "auroc": Resampled(auroc, count),

@@ -1,12 +1,16 @@
 """Ranking metrics. Scores and truths have the shape (recordings, classes); ties count against the model."""
 
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
 from earbird.cutters.pieces import Flags
 from earbird.models.pooling import Doubles
 
-_ROWS_AT_ONCE = 256
+Numbers: TypeAlias = NDArray[np.floating]
+
+_CELLS_AT_ONCE = 4_000_000
 
 
 def true_ranks(scores: Doubles, truth: Flags) -> list[NDArray[np.intp]]:
@@ -28,51 +32,45 @@ def ranking_loss(ranks: NDArray[np.intp], classes: int) -> float:
     return float(false_ahead.mean()) / max(classes - len(ranks), 1)
 
 
-def micro_average_precision(
-    scores: NDArray[np.floating], truth: Flags, known: Flags, weights: NDArray[np.floating]
-) -> Doubles:
+def micro_average_precision(scores: Numbers, truth: Flags, known: Flags, weights: Numbers) -> Doubles:
     """The average precision of all known pairs pooled, under each row of `weights` (samples, recordings)."""
-    # Only the true pairs' scores matter, so each recording is a histogram over the steps between them.
     steps = np.unique(-scores[truth])
-    totals = np.zeros((2, len(weights), len(steps) + 1))
-    for first in range(0, len(scores), _ROWS_AT_ONCE):
-        rows = slice(first, first + _ROWS_AT_ONCE)
-        places = steps.searchsorted(-scores[rows])
-        for total, chosen in zip(totals, (truth[rows], known[rows]), strict=True):
-            histogram = np.zeros((len(places), len(steps) + 1), np.float32)
-            np.add.at(histogram, (chosen.nonzero()[0], places[chosen]), np.float32(1))
-            total += weights[:, rows] @ histogram
-    true_so_far, all_so_far = totals.cumsum(axis=2)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.asarray(np.nansum(totals[0] * true_so_far / all_so_far, axis=1) / true_so_far[:, -1])
+    return _precision(*(_weight_by_step(scores, each, steps, weights) for each in (truth, known & ~truth)))
 
 
-def class_metrics(scores: Doubles, truth: Flags, weights: NDArray[np.floating]) -> tuple[Doubles, Doubles]:
+def class_metrics(scores: Numbers, truth: Flags, weights: Numbers) -> tuple[Doubles, Doubles]:
     """One class's average precision and AUROC under each row of `weights` (samples, recordings).
 
     `scores` and `truth` have the shape (recordings,). A value is NaN where it is undefined.
     """
-    order = np.argsort(-scores, kind="stable")
-    descending, truth, weights = -scores[order], truth[order], weights.take(order, axis=1)
-    own = weights[:, truth]
-    everyone, positives = _running_totals(weights), _running_totals(own)
-    sums = []
-    for side in ("left", "right"):  # the weight above each positive, without and then with its ties
-        sums.append(
-            (
-                everyone[:, descending.searchsorted(descending[truth], side)],
-                positives[:, descending[truth].searchsorted(descending[truth], side)],
-            )
-        )
-    (all_above, true_above), (all_level, true_level) = sums
-    false_ahead = (all_above - true_above + all_level - true_level) / 2
-    total_true, total_false = positives[:, -1], everyone[:, -1] - positives[:, -1]
+    # A step just above each true score tells the false scores that beat it from those that tie.
+    true_steps = -scores[truth]
+    steps = np.unique([true_steps, np.nextafter(true_steps, -np.inf)])
+    true = _weight_by_step(scores[truth, None], truth[truth, None], steps, weights[:, truth])
+    false = _weight_by_step(scores[:, None], ~truth[:, None], steps, weights)
+    false_ahead = false.cumsum(axis=1) - false / 2
     with np.errstate(invalid="ignore", divide="ignore"):
-        precision = np.nansum(own * true_level / all_level, axis=1) / total_true
-        return precision, 1 - (own * false_ahead).sum(axis=1) / (total_true * total_false)
+        auroc = 1 - (true * false_ahead).sum(axis=1) / (true.sum(axis=1) * false.sum(axis=1))
+    return _precision(true, false), auroc
 
 
-def _running_totals(weights: NDArray[np.floating]) -> Doubles:
-    totals = np.zeros((len(weights), weights.shape[1] + 1))
-    np.cumsum(weights, axis=1, out=totals[:, 1:])
+def _weight_by_step(scores: Numbers, chosen: Flags, steps: Numbers, weights: Numbers) -> Doubles:
+    """For each sample, the weight of the chosen pairs whose negated score first fits under each step.
+
+    Only the true scores matter to a ranking, so a recording is a histogram over them, and all
+    resamples are one matrix product.
+    """
+    totals = np.zeros((len(weights), len(steps) + 1))
+    count = max(_CELLS_AT_ONCE // max(len(steps) + 1, scores.shape[1]), 1)
+    for rows in (slice(first, first + count) for first in range(0, len(scores), count)):
+        histogram = np.zeros((len(scores[rows]), len(steps) + 1), np.float32)
+        places = chosen[rows].nonzero()[0], steps.searchsorted(-scores[rows][chosen[rows]])
+        np.add.at(histogram, places, np.float32(1))
+        totals += weights[:, rows] @ histogram
     return totals
+
+
+def _precision(true: Doubles, false: Doubles) -> Doubles:
+    hits = true.cumsum(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(np.nansum(true * hits / (hits + false.cumsum(axis=1)), axis=1) / hits[:, -1])

@@ -97,6 +97,9 @@ def _one_model(evaluation: Evaluation, judged: Judged) -> Iterator[str]:
                 "Paired difference": _shown(evaluation.elevation_differences, signed=True),
             }
         )
+    yield _tag(
+        "p", "Accuracy, recordings and errors count the recordings with one true species; AP counts all."
+    )
     species = evaluation.species
     scored = [each for each in species if each.average_precision is not None]
     scored.sort(key=lambda each: -(each.average_precision or 0))
@@ -120,7 +123,8 @@ def _one_model(evaluation: Evaluation, judged: Judged) -> Iterator[str]:
 
 
 def _confusion(species: Sequence[SpeciesResult], judged: Judged) -> Iterator[str]:
-    counts, names = confusion_matrix(judged), [each.scientific_name for each in species]
+    met = [at for at, each in enumerate(species) if each.recordings or each.predicted]
+    counts, names = confusion_matrix(judged)[np.ix_(met, met)], [species[at].scientific_name for at in met]
     yield _tag("h3", "Confusion")
     yield _image(confusion_figure(counts, names), "Confusion matrix")
     np.fill_diagonal(counts, 0)

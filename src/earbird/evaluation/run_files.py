@@ -97,6 +97,10 @@ def read_run_file(
             row[at] = max(row[at], score)
     if len(missing := [key for key in examples if key not in found]) == len(examples):
         raise TableError(f"{path}: it scores none of the recordings, such as {recordings[0].media_id!r}")
+    if all(at >= len(labels) for at in columns.values()):
+        raise TableError(
+            f"{path}: none of its classes, such as {next(iter(columns))!r}, is a species or a code of the catalogue"
+        )
     if missing:
         listener.notice(
             f"{path} has no scores for {len(missing)} of the recordings, so their species rank last"

@@ -35,8 +35,12 @@ def _svg(draw: Callable[[Figure], None], *, inches: tuple[float, float]) -> byte
 def history_figure(histories: Mapping[str, Sequence[Row]]) -> bytes:
     """One colour a model: validation is solid, and training dashed."""
 
+    filled = {name for rows in histories.values() for row in rows for name in row if row[name] is not None}
+    panels = {key: title for key, title in _HISTORY.items() if filled & {key, f"validation_{key}"}}
+
     def draw(figure: Figure) -> None:
-        for axes, (key, title) in zip(figure.subplots(1, len(_HISTORY)), _HISTORY.items(), strict=True):
+        for place, (key, title) in enumerate(panels.items(), start=1):
+            axes = figure.add_subplot(1, len(panels), place)
             for number, rows in enumerate(histories.values()):
                 epochs, marker = [row["epoch"] for row in rows], "o" if len(rows) < 2 else ""
                 for column, style in ((f"validation_{key}", "-"), (key, "--")):

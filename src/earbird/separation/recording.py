@@ -51,20 +51,18 @@ def separate_recording(path: Path, folder: Path, cutter: str, listener: Listener
 def _by_median_clipping(samples: Floats) -> Separation:
     clipping = Clipping(samples)
     power = Step.of("Power spectrogram", clipping.power)
-    on = clipping.pixels(median_clipping.SIGNAL_FACTOR)
-    frames = block_frames(on)
+    noisy = ~smooth(block_frames(clipping.pixels(median_clipping.NOISE_FACTOR)))
+    frames = block_frames(on := clipping.pixels(median_clipping.SIGNAL_FACTOR))
+    signal, noise = clipping.runs(smooth(frames)), clipping.runs(noisy)
+    del clipping  # the largest array, which the steps below need room for
     steps = [
         replace(power, image=np.log(power.image + 1e-10)),
         Step.of("Median clipping: over 3 times the median of both row and column", on),
         Step.of("After erosion and dilation by 4 x 4", _opened(on)),
         Step.of("Frames with a pixel", frames),
         Step.of("Signal: those frames, dilated twice", smooth(frames)),
+        Step.of("Noise: the frames that the same steps leave out at 2.5 times the medians", noisy),
     ]
-    del on
-    noisy = ~smooth(block_frames(clipping.pixels(median_clipping.NOISE_FACTOR)))
-    steps.append(Step.of("Noise: the frames that the same steps leave out at 2.5 times the medians", noisy))
-    signal, noise = clipping.runs(smooth(frames)), clipping.runs(noisy)
-    del clipping
     bins = range(median_clipping.BINS.start, median_clipping.BINS.stop)
     return Separation(join(samples, signal), join(samples, noise), steps, median_clipping.HOP, bins)
 
