@@ -13,6 +13,7 @@ from earbird.progress import QUIET
 from earbird.training.checkpoint import RunState
 from earbird.training.examples.batches import Batches
 from earbird.training.loop import fit
+from earbird.training.memory import reusing_memory
 from earbird.training.networks.network import Network
 from earbird.training.preparation import prepare_corpus
 from earbird.training.recipe import Recipe
@@ -50,4 +51,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with reusing_memory():
+        main()

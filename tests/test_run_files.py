@@ -48,6 +48,8 @@ def soundscape(tmp_path):
         "\ufeffMediaId;ClassId;Probability\r\n" + RUN.replace(".", ",").replace("\n", "\r\n") + ";;\r\n",
         RUN.replace("A", '"Avis a"').replace("1;", "x_RN1; ") + "99;A;1\n",
         "1;00:00:00-00:00:05;A;0.1\n" + re.sub(r"(?m)^(\d);", r"\1;00:00:05-00:00:10;", RUN),
+        RUN.replace(";", "\t"),
+        "My run\nA;B;C;Row ID;\n0,5;0,3;0,2;x_RN1_5;\n0,5;0,3;0,2;x_RN2_5;\n",
         "row_id,A,B,C\nx_RN1_5,0.5,0.3,0.2\nx_RN2_10,5e-1,0.3,0.2\n",
     ],
 )
@@ -68,7 +70,7 @@ def test_what_a_run_omits_ranks_last(judge):
     ("text", "message"),
     [
         ("1;A;0.5\n1;B;nan", "line 2: the score 'nan' is not a number"),
-        ("1,A,0.5", "line 1: expected MediaId;ClassId;Probability"),
+        ("1 A 0.5", "line 1: expected MediaId;ClassId;Probability"),
         ("1;00:00:00-00:00:03;A;1\n1;00:00:03-00:00:06;A;1", "line 2: 3 to 6 s"),
         ("1;xyz;1", "none of its classes, such as 'xyz'"),
         ("7;A;1", "scores none of the recordings"),

@@ -117,7 +117,10 @@ def test_kaggle_codes_become_names(tmp_path):
 @pytest.mark.parametrize(
     ("text", "metres", "remark"),
     [
-        *((text, 1200, False) for text in ("1200", "1200.0", "1200,0", "1 200 m", "1200m", "+1200")),
+        *(
+            (text, 1200, False)
+            for text in ("1200", "1200.0", "1200,0", "1 200 m", "1200m", "+1200", "1.2E+03")
+        ),
         *(("0", 0, False), ("-28", -28, False), ("", None, False), ("?", None, False), ("NA", None, False)),
         *((text, None, True) for text in ("1,200", "1.200", "high", "4000 ft", "inf", "1e400", "-9999")),
     ],

@@ -89,6 +89,11 @@ def read_table(path: Path, *layouts: Sequence[str]) -> Iterator[Row]:
         raise TableError(f"{path}, line {header_line + reader.line_num}: broken quotes ({error})") from None
 
 
+def has_header(path: Path, columns: Sequence[str]) -> bool:
+    top = islice(lines_of(path), _TITLE_LINES)
+    return any(set(columns) <= set(_column_names(re.split(f"[{_SEPARATORS}]", line))) for line in top)
+
+
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
     """A CSV file in which text stays text. `read_table` gives the cells back as they were."""
     text = io.StringIO()

@@ -42,7 +42,7 @@ def metres_in(text: str) -> float:
     number = re.sub(r"(?<=\d) (?=\d{3}\b)", "", text.casefold().removesuffix("m").strip())
     if re.fullmatch(r"[1-9][.,]\d{3}", number):
         raise ValueError("may or may not mean thousands")
-    if not re.fullmatch(r"[-+]?\d+([.,]\d*)?", number):
+    if not re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", number):
         raise ValueError("is not a number of metres")
     if not _LOWEST_M <= (metres := float(number.replace(",", "."))) <= _HIGHEST_M:
         raise ValueError(f"is not from {_LOWEST_M} to {_HIGHEST_M} m")

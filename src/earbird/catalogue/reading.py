@@ -84,7 +84,7 @@ def _read_source(source: Path) -> tuple[list[Entry], list[str]]:
         described = {each.path for each in entries}
         if rest := [path for path in find_recordings(source) if path.resolve() not in described]:
             failures.append(
-                f"{source}: left out {len(rest)} recordings without a readable XML file, such as {rest[0].name}"
+                f"{source}: left out {len(rest)} recordings without readable XML, such as {rest[0].name}"
             )
         return entries, failures
     if failures and (source / "xml").is_dir():

@@ -41,7 +41,9 @@ class Recording:
     def media_id(self) -> str:
         """What BirdCLEF's run files call it."""
         in_name = re.fullmatch(r"(?:.*_)?RN(\d+)", self.path.stem)
-        return self.details.get("media_id") or (in_name[1] if in_name else self.path.stem)
+        # pandas writes whole numbers with a point once a column has a gap.
+        given = re.sub(r"^(\d+)\.0$", r"\1", self.details.get("media_id", ""))
+        return given or (in_name[1] if in_name else self.path.stem)
 
     @property
     def is_soundscape(self) -> bool:

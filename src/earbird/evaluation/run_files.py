@@ -19,7 +19,7 @@ from earbird.labels import Label, LabelIndex
 from earbird.models.pooling import Doubles
 from earbird.progress import Listener
 from earbird.storage import write_atomically
-from earbird.tables import clock, escaped, lines_of, seconds_in, unescaped
+from earbird.tables import clock, escaped, has_header, lines_of, read_table, seconds_in, unescaped
 
 FORMATS = ("2016", "2018", "2018-soundscape", "kaggle")
 BY_INTERVAL = ("2018-soundscape", "kaggle")
@@ -99,7 +99,7 @@ def read_run_file(
         raise TableError(f"{path}: it scores none of the recordings, such as {recordings[0].media_id!r}")
     if all(at >= len(labels) for at in columns.values()):
         raise TableError(
-            f"{path}: none of its classes, such as {next(iter(columns))!r}, is a species or a code of the catalogue"
+            f"{path}: none of its classes, such as {min(columns)!r}, is a species or code of the catalogue"
         )
     if missing:
         listener.notice(
@@ -110,25 +110,21 @@ def read_run_file(
 
 
 def _lines(path: Path) -> Iterator[_Line]:
-    header: list[str] = []
+    if has_header(path, [ROW_ID]):
+        for row in read_table(path, [ROW_ID]):
+            try:
+                yield from _kaggle_lines(row.cells)
+            except ValueError as problem:
+                raise row.error(str(problem)) from None
+        return
     for number, line in enumerate(lines_of(path), start=1):
-        try:
-            if header or line.lstrip('"').casefold().startswith(ROW_ID):
-                cells = [
-                    unescaped(cell.strip()) for cell in next(csv.reader([line], skipinitialspace=True), [])
-                ]
-                if header and any(cells):
-                    yield from _kaggle_lines(header, cells)
-                header = header or cells
-            elif line.strip("; \t\r\n") and not line.casefold().startswith("mediaid"):
-                cells = (
-                    next(csv.reader([line], delimiter=";", skipinitialspace=True))
-                    if '"' in line
-                    else line.split(";")
-                )
-                yield _birdclef_line(cells)
-        except (ValueError, csv.Error) as error:
-            raise TableError(f"{path}, line {number}: {error}") from None
+        if line.strip(";, \t\n") and not line.casefold().startswith("mediaid"):
+            separator = ";" if ";" in line else "\t" if "\t" in line else ","
+            try:
+                quoted = '"' in line and next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                yield _birdclef_line(quoted or line.split(separator))
+            except (ValueError, csv.Error) as problem:
+                raise TableError(f"{path}, line {number}: {problem}") from None
 
 
 def _birdclef_line(cells: Sequence[str]) -> _Line:
@@ -141,12 +137,12 @@ def _birdclef_line(cells: Sequence[str]) -> _Line:
     return unescaped(cells[0].strip()), interval, unescaped(cells[1].strip()), _score(cells[2])
 
 
-def _kaggle_lines(header: Sequence[str], cells: Sequence[str]) -> Iterator[_Line]:
-    name, _, end_s = cells[0].rpartition("_")
-    if len(cells) != len(header) or not end_s.isdecimal():
-        raise ValueError("expected a row_id such as soundscape_1_5, and one score for each column")
+def _kaggle_lines(cells: Mapping[str, str]) -> Iterator[_Line]:
+    name, _, end_s = cells[ROW_ID].rpartition("_")
+    if not end_s.isdecimal():
+        raise ValueError(f"{ROW_ID} is {cells[ROW_ID]!r}, not a name and a second such as soundscape_1_5")
     interval = _interval(int(end_s) - INTERVAL_S, int(end_s))
-    return ((name, interval, code, _score(text)) for code, text in zip(header[1:], cells[1:], strict=True))
+    return ((name, interval, code, _score(text)) for code, text in cells.items() if code not in (ROW_ID, ""))
 
 
 def _interval(start_s: int, end_s: int) -> int:

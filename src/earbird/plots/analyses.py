@@ -42,7 +42,7 @@ def history_figure(histories: Mapping[str, Sequence[Row]]) -> bytes:
         for place, (key, title) in enumerate(panels.items(), start=1):
             axes = figure.add_subplot(1, len(panels), place)
             for number, rows in enumerate(histories.values()):
-                epochs, marker = [row["epoch"] for row in rows], "o" if len(rows) < 2 else ""
+                epochs, marker = np.array([row["epoch"] for row in rows]), "o" if len(rows) < 2 else ""
                 for column, style in ((f"validation_{key}", "-"), (key, "--")):
                     values = np.array([row.get(column) for row in rows], float)
                     axes.plot(epochs, values, style, color=f"C{number}", marker=marker, linewidth=1.2)

@@ -73,7 +73,9 @@ _KEYS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
 def read_configuration(path: Path) -> dict[str, Any]:
     """What the file leaves out is as in the recipe `cuberun`."""
     sections: dict[str, dict[str, Any]] = {section: {} for section, _, _ in _KEYS.values()}
-    for key, text in _values(path):
+    if not (values := _values(path)):
+        raise UsageError(f"{path}: it holds no settings")
+    for key, text in values:
         if key.casefold() not in _KEYS:
             raise UsageError(f"{path}: the thesis's configuration has no key {key}")
         section, setting, read = _KEYS[key.casefold()]

@@ -21,6 +21,7 @@ from earbird.training.corpus import Corpus
 from earbird.training.examples.batches import Batches
 from earbird.training.finish import Training, write_model
 from earbird.training.loop import fit
+from earbird.training.memory import reusing_memory
 from earbird.training.networks.network import Network
 from earbird.training.preparation import prepare_corpus
 from earbird.training.recipe import Recipe
@@ -71,7 +72,8 @@ def train(
         if state.step == state.first_step:
             state.budget_s = _training_budget_s(corpus, settings, time.monotonic() - started, listener)
         if state.done < 1:
-            fit(trainer, state, batches, settings, run=run, listener=listener)
+            with reusing_memory():
+                fit(trainer, state, batches, settings, run=run, listener=listener)
         if trainer.best:
             trainer.network.load_state_dict(trainer.best)
         return write_model(run, trainer.network, state, corpus, batches, settings, listener)
