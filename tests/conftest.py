@@ -4,10 +4,13 @@ import sys
 from pathlib import Path
 
 import pytest
+import tones
 from hypothesis import settings
 from songs import write_corpus
 
 import earbird
+from earbird.models.importers.adding import Facts, add_model
+from earbird.progress import QUIET
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -54,3 +57,27 @@ def command(*arguments):
 
 def run(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty folder of installed models."""
+    monkeypatch.setenv("EARBIRD_HOME", str(tmp_path / "home"))
+    return tmp_path / "home" / "models"
+
+
+@pytest.fixture(scope="session")
+def tones_path(tmp_path_factory):
+    """The model file of the stand-in in tones.py."""
+    folder = tmp_path_factory.mktemp("tones")
+    (folder / "labels.txt").write_text(tones.LABELS)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EARBIRD_HOME", str(folder))
+        facts = Facts(folder / "labels.txt", tones.RATE, 1.0, "sigmoid")
+        add_model("tones", tones.network(folder / "network.onnx"), facts, QUIET)
+    return folder / "models" / "tones.onnx"
+
+
+@pytest.fixture(scope="session")
+def ear(tones_path):
+    return earbird.load_model(tones_path)

@@ -10,11 +10,10 @@ from songs import KNOWN, RATE, hiss, song
 
 import earbird
 from earbird.analysis import units
+from earbird.analysis.method import Method
 from earbird.audio.arrays import Samples
-from earbird.audio.reader import Reader
 from earbird.cutters.windows import Windows
 from earbird.errors import AudioError, UsageError
-from earbird.models.metadata import Metadata
 from earbird.models.pooling import LogMeanExp, Mean, TopVariance, sigmoid, softmax_log_odds
 
 
@@ -26,30 +25,31 @@ def scores(result):
     windows=st.integers(0, 30),
     extra=st.integers(-2, 2) | st.integers(0, 499),
     hop=st.sampled_from([130, 250, 500]),
+    tail=st.sampled_from(["shifted", "padded"]),
 )
-def test_units_cut_the_same_windows_as_the_whole(windows, extra, hop):
+def test_units_cut_the_same_windows_as_the_whole(windows, extra, hop, tail):
     length = max(windows * 500 + extra, 1)
-    about = Metadata("m", 1000, Windows(500, hop), LogMeanExp(1), (), ())
+    method = Method(1000, Windows(500, hop, tail))
     samples = np.arange(1, length + 1, dtype=np.float32)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(units, "UNIT_S", 2)
         pieces = [
-            piece for cut in units.cut_recordings([Samples(samples, 1000)], about) for piece in cut.pieces
+            piece for cut in units.cut_recording(Samples(samples, 1000), method) for piece in cut.pieces
         ]
     last = max(length - 500, 0)
-    starts = sorted({*range(0, last, hop), last})
+    starts = sorted({*range(0, last, hop), last}) if tail == "shifted" else range(0, length, hop)
     assert [piece.intervals for piece in pieces] == [((at, min(at + 500, length)),) for at in starts]
     for at, piece in zip(starts, pieces, strict=True):
-        np.testing.assert_array_equal(piece.values, np.r_[samples, np.zeros(500)][at : at + 500])
+        np.testing.assert_array_equal(method.prepare(piece), np.r_[samples, np.zeros(500)][at : at + 500])
 
 
 @pytest.mark.parametrize("name", ["a.flac", "a.mp3"])
-def test_a_unit_is_the_same_alone_as_in_turn(tmp_path, name):
-    about = Metadata("m", 24_000, Windows(72_000, 36_000), LogMeanExp(1), (), ())
+@pytest.mark.parametrize("resamples_windows", [False, True])
+def test_a_unit_is_the_same_alone_as_in_turn(tmp_path, name, resamples_windows):
+    method = Method(24_000, Windows(72_000, 36_000, "shifted"), resamples_windows)
     soundfile.write(path := tmp_path / name, hiss(130, np.random.default_rng(0)), RATE)
-    _, in_turn = units.cut_recordings([path], about)
-    with Reader(path, rate_hz=about.rate_hz) as reader:
-        alone = units.cut_unit(in_turn.unit, reader, about.cutter, rate_hz=about.rate_hz)
+    _, in_turn = units.cut_recording(path, method)
+    [alone] = units.cut_recording(path, method, in_turn.unit.start)
     np.testing.assert_array_equal(
         [each.values for each in alone.pieces], [each.values for each in in_turn.pieces]
     )

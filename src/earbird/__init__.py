@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from earbird.evaluation.prediction import predict
     from earbird.evaluation.results import Comparison, Evaluation
     from earbird.evaluation.run import compare, evaluate
+    from earbird.survey.scanning import scan
+    from earbird.survey.view import Survey, open_survey
     from earbird.training.finish import Training
     from earbird.training.run import train
 
@@ -20,11 +22,14 @@ __all__ = [
     "Evaluation",
     "Identification",
     "Model",
+    "Survey",
     "Training",
     "compare",
     "evaluate",
     "load_model",
+    "open_survey",
     "predict",
+    "scan",
     "train",
 ]
 
@@ -35,11 +40,14 @@ _MODULES = {
     "Evaluation": "earbird.evaluation.results",
     "Identification": "earbird.analysis.identification",
     "Model": "earbird.analysis.model",
+    "Survey": "earbird.survey.view",
     "Training": "earbird.training.finish",
     "compare": "earbird.evaluation.run",
     "evaluate": "earbird.evaluation.run",
     "load_model": "earbird.analysis.model",
+    "open_survey": "earbird.survey.view",
     "predict": "earbird.evaluation.prediction",
+    "scan": "earbird.survey.scanning",
     "train": "earbird.training.run",
 }
 

@@ -21,5 +21,9 @@ class ModelError(EarbirdError):
     """A model that cannot be loaded or made."""
 
 
+class SurveyError(EarbirdError):
+    """A survey that cannot be read or written."""
+
+
 class MissingExtraError(EarbirdError, ImportError):
     """A feature whose optional dependencies are not installed."""

@@ -1,9 +1,12 @@
 """What a model's classes are called, and how typed names are matched to them."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from earbird.errors import UsageError
+from earbird.progress import Listener
 
 
 @dataclass(frozen=True)
@@ -45,3 +48,42 @@ class LabelIndex:
     def find_all(self, names: Sequence[str]) -> list[int]:
         """The positions of those of the names that are classes, in order and once each."""
         return sorted({at for at in map(self.find, names) if at is not None})
+
+
+@dataclass(frozen=True)
+class Classes:
+    """All that a model can name. `names` has each further language's common names, one a line."""
+
+    model: str
+    labels: tuple[Label, ...]
+    thresholds: tuple[float, ...]
+    names: Mapping[str, str]
+
+    def in_language(self, language: str | None) -> tuple[Label, ...]:
+        """A class that has no name in the language keeps its usual one."""
+        if language is None:
+            return self.labels
+        code = language.casefold().replace("-", "_")
+        if code == "en":
+            return self.labels
+        if code not in self.names:
+            known = " ".join(sorted({"en", *self.names}))
+            raise UsageError(
+                f"{self.model} has no common names in the language {language!r}. It has: {known}"
+            )
+        named = zip(self.labels, self.names[code].split("\n"), strict=True)
+        return tuple(Label(each.id, name or each.common_name, each.kind, each.code) for each, name in named)
+
+    def select(self, names: Sequence[str] | None, shown: Sequence[Label], listener: Listener) -> list[int]:
+        """The positions of a list's species, which may go by their usual names or by those `shown`."""
+        if names is None:
+            return list(range(len(self.labels)))
+        names = [names] if isinstance(names, str) else names
+        index = LabelIndex(self.labels if shown is self.labels else [*self.labels, *shown])
+        if not (classes := sorted({at % len(shown) for at in index.find_all(names)})):
+            raise UsageError(
+                f"{self.model} knows none of the listed species. `earbird models info` shows its own"
+            )
+        if unknown := [name for name in names if index.find(name) is None]:
+            listener.notice(f"{self.model} does not know these listed species: {', '.join(unknown)}")
+        return classes

@@ -2,8 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import TypeVar
 
@@ -33,3 +33,19 @@ def each_recording(work: Callable[[Item], Result], items: Sequence[Item]) -> Ite
                 yield error
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def interleaved(streams: Iterator[Iterator[Item]], *, threads: int) -> Generator[Item]:
+    """The items of all streams as they come, each stream's in its own order. `threads` are read at a time."""
+    if threads == 1:
+        for stream in streams:
+            yield from stream
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        reading = {pool.submit(list, islice(each, 1)): each for each in islice(streams, threads)}
+        while reading:
+            for step in wait(reading, return_when=FIRST_COMPLETED).done:
+                stream, items = reading.pop(step), step.result()
+                for each in [stream] if items else islice(streams, 1):
+                    reading[pool.submit(list, islice(each, 1))] = each
+                yield from items

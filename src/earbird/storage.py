@@ -1,7 +1,7 @@
 """Where earbird keeps files, and how it writes them without ever leaving half of one."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -9,6 +9,14 @@ from typing import BinaryIO, TypeAlias
 from earbird.errors import UsageError
 
 StrPath: TypeAlias = str | os.PathLike[str]
+
+
+def as_paths(given: StrPath | Iterable[StrPath]) -> list[Path]:
+    """One path or several, as a list."""
+    paths = [given] if isinstance(given, str | os.PathLike) else list(given)
+    if "" in paths:
+        raise UsageError("a file's name is empty")
+    return [Path(each) for each in paths]
 
 
 def home(kind: str) -> Path:
@@ -51,6 +59,20 @@ def check_output(path: Path, *, suffixes: Sequence[str], inputs: Sequence[Path] 
         raise UsageError(f"{path}: a folder, where a file is to be written")
     if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
         raise UsageError(f"{path}: it is an input too, and would be lost. Choose another name")
+
+
+@contextmanager
+def sole_writer(folder: Path, job: str) -> Iterator[None]:
+    """Make a folder, and keep others from it. The system lifts the lock when its holder dies."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise UsageError(f"{folder}: another {job} is running in this folder") from None
+    with lock:
+        yield
 
 
 def remove_drafts(folder: Path) -> None:

@@ -66,6 +66,16 @@ def read_list(path: Path) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
+def read_names(path: Path) -> list[tuple[str, str]]:
+    """A classifier's (scientific, common) names in order: a table, or lines such as `Scientific_Common`."""
+    for scientific, common in (("scientific_name", "common_name"), ("sci_name", "com_name")):
+        if has_header(path, [scientific]):
+            return [(row.text(scientific), row.text(common)) for row in read_table(path, [scientific])]
+    # In `Parus_major` the underscore is a space, and in `Dog_Dog` it is not.
+    parts = ((line, *line.partition("_")) for line in read_list(path))
+    return [(first, rest) if " " in first or first == rest else (line, "") for line, first, _, rest in parts]
+
+
 def read_table(path: Path, *layouts: Sequence[str]) -> Iterator[Row]:
     """The rows under the first line that names all columns of one of the layouts."""
     lines = io.StringIO(read_text(path))

@@ -1,8 +1,9 @@
 """A recording's ranked species."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
+
+import numpy as np
 
 from earbird.analysis.tally import Tally
 from earbird.cutters.pieces import merge_intervals
@@ -16,7 +17,7 @@ class Species:
     """One species in one recording.
 
     `detected` says whether earbird claims that it is there. If so, `heard_s` has the (start, end)
-    of each stretch whose pieces reach the threshold.
+    of each stretch whose pieces reach the threshold. `kind` is bird, animal, human or noise.
     """
 
     scientific_name: str
@@ -24,6 +25,7 @@ class Species:
     score: float
     detected: bool
     heard_s: tuple[tuple[float, float], ...] = ()
+    kind: str = "bird"
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,27 @@ class Identification:
 
 
 def rank_species(
-    tally: Tally, model: Metadata, thresholds: Doubles, classes: Sequence[int], *, elevation_m: float | None
+    tally: Tally,
+    model: Metadata,
+    thresholds: Doubles,
+    classes: list[int],
+    *,
+    elevation_m: float | None,
+    raw: bool,
 ) -> Identification:
     if tally.status == "failed":
         return Identification(tally.file, model.name, tally.status, tally.message)
-    scores, ranking = fuse_elevation(tally.scores(), model, elevation_m), []
-    for at in sorted(classes, key=lambda at: -scores[at]):
-        # A softmax has to give its whole score to some species, even for a file of zeros.
-        detected = bool(scores[at] >= thresholds[at]) and not tally.silent
+    scores, ranking = fuse_elevation(tally.scores(), model, None if raw else elevation_m), []
+    # A softmax has to give its whole score to some species, even for a file of zeros.
+    claimed = (scores >= thresholds) & (raw or not tally.silent)
+    order = np.take(classes, np.argsort(-scores[classes], kind="stable"))
+    for at, score, detected in zip(
+        order.tolist(), scores[order].tolist(), claimed[order].tolist(), strict=True
+    ):
         heard = merge_intervals(tally.heard[at]) if detected else ()
         heard_s = tuple((start / model.rate_hz, stop / model.rate_hz) for start, stop in heard)
         label = model.labels[at]
-        ranking.append(Species(label.id, label.common_name, float(scores[at]), detected, heard_s))
+        ranking.append(Species(label.id, label.common_name, score, detected, heard_s, label.kind))
     return Identification(
         tally.file, model.name, tally.status, tally.message, tally.duration_s, tuple(ranking)
     )

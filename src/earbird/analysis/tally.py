@@ -6,12 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from earbird.analysis.scoring import ScoredUnit, score_recordings
+from earbird.analysis.method import Method
+from earbird.analysis.scoring import ScoredUnit, score_units
+from earbird.analysis.units import cut_recording
 from earbird.audio.reader import Audio
 from earbird.cutters.pieces import Interval, merge_intervals
 from earbird.models.metadata import Metadata
-from earbird.models.pooling import Doubles, sigmoid
+from earbird.models.pooling import Doubles, logit
 from earbird.models.runtime import Runtime
+from earbird.parallel import usable_cores
 from earbird.progress import Listener
 
 
@@ -19,7 +22,7 @@ class Tally:
     """One recording. `heard` has, for each class, the samples whose pieces reach its threshold."""
 
     def __init__(self, file: str, model: Metadata, thresholds: Doubles) -> None:
-        self._model, self._thresholds = model, thresholds
+        self._model, self._least = model, logit(np.minimum(thresholds, 1))
         self._evidence: Doubles | None = None
         self.file, self.message = file, ""
         self.status: Literal["ok", "partial", "failed"] = "ok"
@@ -37,7 +40,7 @@ class Tally:
         log_odds = self._model.log_odds(scored.logits)
         evidence = pooling.evidence(log_odds)
         self._evidence = evidence if self._evidence is None else pooling.merge(self._evidence, evidence)
-        reached = sigmoid(log_odds) >= self._thresholds
+        reached = log_odds >= self._least
         for label in np.flatnonzero(reached.any(axis=0)).tolist():
             pieces = (cut.pieces[at] for at in np.flatnonzero(reached[:, label]))
             self.heard[label] += merge_intervals(each for piece in pieces for each in piece.intervals)
@@ -52,8 +55,9 @@ def tally_recordings(
     recordings: Sequence[Audio], runtime: Runtime, thresholds: Doubles, listener: Listener
 ) -> Iterator[Tally]:
     """One tally for each recording, in order, those that cannot be read included."""
-    tally, done = None, 0
-    for scored in score_recordings(recordings, runtime):
+    tally, done, method = None, 0, Method.of(runtime.metadata)
+    cuts = (cut for audio in recordings for cut in cut_recording(audio, method))
+    for scored in score_units(cuts, runtime, method, workers=usable_cores()):
         tally = tally or Tally(str(scored.cut.unit.audio), runtime.metadata, thresholds)
         tally.add(scored)
         if scored.cut.final:

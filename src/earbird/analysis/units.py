@@ -1,18 +1,22 @@
 """Units of work: stretches of a recording on a fixed grid, each analysed by itself."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from earbird.analysis.method import Method
+from earbird.audio.blocks import Floats
 from earbird.audio.reader import Audio, Reader
 from earbird.cutters.pieces import Piece
 from earbird.cutters.windows import Windows
 from earbird.errors import AudioError
-from earbird.models.metadata import Metadata
 
 UNIT_S = 120
+# High rates and dense windows get shorter units, which bounds the memory, and the work that a kill loses.
+_MOST_SAMPLES, _MOST_WINDOWS = 120 * 48_000, 160
 
 
 @dataclass(frozen=True)
@@ -23,58 +27,77 @@ class Unit:
     start: int
     stop: int
 
-    @staticmethod
-    def number(index: int, audio: Audio, *, rate_hz: int, hop: int) -> "Unit":
-        length = max(UNIT_S * rate_hz // hop, 1) * hop
-        return Unit(audio, index * length, (index + 1) * length)
-
 
 @dataclass(frozen=True)
 class CutUnit:
     """A unit's pieces, from the samples up to `stop`, which are `silent` if they are all alike.
 
-    A recording's last unit is `final`, and its `damage` holds for the whole.
+    A recording's last unit is `final`, and its `damage` holds for the whole. `rate_hz` is the file's own.
     """
 
     unit: Unit
-    pieces: list[Piece]
-    final: bool
+    pieces: list[Piece] = field(default_factory=list)
+    final: bool = True
     stop: int = 0
     silent: bool = False
     damage: str = ""
+    rate_hz: int = 0
     error: AudioError | None = None
 
 
-def cut_unit(unit: Unit, reader: Reader, windows: Windows, *, rate_hz: int) -> CutUnit:
-    # One window past the range, so that a unit knows by itself whether another has any to cut.
-    wanted = unit.stop + windows.length - unit.start
-    samples = reader.read(unit.start, unit.start + wanted)
-    if not len(samples):
-        raise AudioError(f"{unit.audio}: it holds no audio from {unit.start / rate_hz:.0f} s on")
-    final = len(samples) < wanted
-    pieces = windows.cut(samples, offset=unit.start, final=final)
-    return CutUnit(unit, pieces, final, unit.start + len(samples), not np.ptp(samples), reader.damage)
+def cut_recording(audio: Audio, method: Method, start: int = 0) -> Generator[CutUnit]:
+    """The units from the one that begins at `start`. If reading fails, the last has the `error`."""
+    try:
+        with Reader(audio, rate_hz=None if method.resamples_windows else method.rate_hz) as reader:
+            for unit in _units(audio, method, reader, start):
+                yield (cut := _cut_unit(unit, reader, method))
+                if cut.final:
+                    return
+    except AudioError as error:
+        yield CutUnit(Unit(audio, start, start), error=error)
 
 
-def cut_recordings(recordings: Iterable[Audio], model: Metadata) -> Iterator[CutUnit]:
-    """Every unit of every recording, in order. One that cannot be read ends with an `error`."""
-    for audio in recordings:
-        try:
-            with Reader(audio, rate_hz=model.rate_hz) as reader:
-                yield from _cut_recording(audio, reader, model)
-        except AudioError as error:
-            yield CutUnit(Unit(audio, 0, 0), [], final=True, error=error)
+def _units(audio: Audio, method: Method, reader: Reader, start: int) -> Iterator[Unit]:
+    length = UNIT_S * method.rate_hz
+    if isinstance(windows := method.cutter, Windows):
+        length = min(length, _MOST_SAMPLES * method.rate_hz // reader.rate_hz)
+        length = min(max(length // windows.hop, 1), _MOST_WINDOWS) * windows.hop
+    return (Unit(audio, at, at + length) for at in count(start, length))
 
 
-def _cut_recording(audio: Audio, reader: Reader, model: Metadata) -> Iterator[CutUnit]:
-    if not isinstance(cutter := model.cutter, Windows):
-        # The papers' cutters go by a whole recording's statistics, so all of it is one unit.
+def _cut_unit(unit: Unit, reader: Reader, method: Method) -> CutUnit:
+    if isinstance(cutter := method.cutter, Windows):
+        samples, stop, final = _read(unit, reader, method, ahead=cutter.length)
+        ranges = cutter.ranges(unit.start, stop, final=final)
+        places = _in_reader(np.array(ranges), reader, method) - _in_reader(unit.start, reader, method)
+        pieces = [Piece(samples[a:b], (each,)) for (a, b), each in zip(places, ranges, strict=True)]
+    elif method.whole:
         samples = reader.read_whole()
-        unit = Unit(audio, 0, len(samples))
-        yield CutUnit(unit, cutter.cut(samples), True, unit.stop, not np.ptp(samples), reader.damage)
-        return
-    for index in count():
-        unit = Unit.number(index, audio, rate_hz=model.rate_hz, hop=cutter.hop)
-        yield (cut := cut_unit(unit, reader, cutter, rate_hz=model.rate_hz))
-        if cut.final:
-            return
+        pieces, stop, final = cutter.cut(samples), len(samples), True
+    else:
+        # A sliver at the end has no statistics of its own, so it goes with the unit before it.
+        samples, stop, final = _read(unit, reader, method, ahead=(unit.stop - unit.start) // 4)
+        samples = samples if final else samples[: unit.stop - unit.start]
+        pieces = [each.moved(unit.start) for each in cutter.cut(samples)]
+    silent = not np.ptp(samples)
+    if method.skips_silence:
+        pieces = [each for each in pieces if not silent and len(each.values) and np.ptp(each.values)]
+    return CutUnit(unit, pieces, final, stop, silent, reader.damage, reader.own_rate_hz)
+
+
+def _read(unit: Unit, reader: Reader, method: Method, *, ahead: int) -> tuple[Floats, int, bool]:
+    """The samples, where they stop, and whether the recording does.
+
+    Reading `ahead` of its range tells a unit by itself whether another has anything to cut.
+    """
+    first, wanted = _in_reader(np.array([unit.start, unit.stop + ahead]), reader, method).tolist()
+    if not len(samples := reader.read(first, wanted)):
+        raise AudioError(f"{unit.audio}: it holds no audio from {unit.start / method.rate_hz:.0f} s on")
+    if first + len(samples) == wanted:
+        return samples, unit.stop + ahead, False
+    return samples, max(round((first + len(samples)) * method.rate_hz / reader.rate_hz), unit.start + 1), True
+
+
+def _in_reader(positions: ArrayLike, reader: Reader, method: Method) -> NDArray[np.int64]:
+    """The reader's nearest samples to positions at the model's rate."""
+    return np.rint(np.multiply(positions, reader.rate_hz) / method.rate_hz).astype(np.int64)

@@ -52,7 +52,8 @@ def mix_down(frames: Floats) -> tuple[Floats, bool]:
     broken = not (frames.min() >= -_LARGEST_SAMPLE and frames.max() <= _LARGEST_SAMPLE)
     if broken:
         frames = np.where(np.abs(frames) <= _LARGEST_SAMPLE, frames, np.float32(0))
-    channels = frames.shape[1]
+    if (channels := frames.shape[1]) == 1:
+        return frames[:, 0], broken
     # Column by column: NumPy's mean over a short last axis is many times slower.
     total = sum((frames[:, channel] for channel in range(1, channels)), frames[:, 0])
     return total / np.float32(channels), broken

@@ -7,7 +7,7 @@ they read on from where they are, and keep a little of the past for ranges that 
 
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -24,7 +24,32 @@ _REMEMBERED_S = 20
 _LONGEST_PACKET_S = 2
 _NOT_AUDIO = "not a known audio format, or its header is damaged"
 _CUT_OFF = "it is shorter than its header says"
+STOPPED_EARLY = "reading stopped early"
 _UNDECODABLE = "parts of it could not be decoded"
+
+
+def stated_duration_s(path: Path) -> float:
+    """What the header says or the bit rate suggests; 0 if that cannot be read."""
+    try:
+        with closing(FileSource(path)) as source:
+            return source.stated_s
+    except AudioError:
+        return 0.0
+
+
+def _gathered(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    """Small frames as large ones, because each further step costs more for a frame than decoding it does."""
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None
+        try:
+            queue.write(frame)
+        except ValueError:  # it differs from those before it
+            yield from queue.read_many(BLOCK_SAMPLES, partial=True)
+            (queue := av.AudioFifo()).write(frame)
+        if queue.samples >= BLOCK_SAMPLES:
+            yield from queue.read_many(BLOCK_SAMPLES)
+    yield from queue.read_many(BLOCK_SAMPLES, partial=True)
 
 
 class FileSource:
@@ -90,7 +115,7 @@ class FileSource:
             raise self._error(_NOT_AUDIO)
         if problem := layout_problem(codec.sample_rate, codec.layout.nb_channels):
             raise self._error(problem)
-        self.rate_hz = codec.sample_rate
+        self.rate_hz, self.stated_s = codec.sample_rate, (self._container.duration or 0) / av.time_base
         self._seeks_exactly = self._container.format.name in _EXACT_FORMATS and codec.name.startswith(
             ("pcm_", "flac")
         )
@@ -130,7 +155,7 @@ class FileSource:
                         )
                         yield from self._silence(round(lost_s * self.rate_hz))
         except (av.FFmpegError, OSError) as error:
-            self.damage = f"reading stopped early ({error.strerror})"
+            self.damage = f"{STOPPED_EARLY} ({error.strerror})"
 
     def _fill_gaps(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
         """For frames whose timestamps count samples."""
@@ -164,9 +189,9 @@ class FileSource:
             self.damage = _CUT_OFF
 
     def _as_floats(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-        """Gather small frames into large ones. Files joined end to end may change rate or channels."""
+        """Files joined end to end may change rate or channels."""
         for _, run in groupby(
-            frames, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)
+            _gathered(frames), lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)
         ):
             converter = av.AudioResampler("flt", rate=self.rate_hz, frame_size=BLOCK_SAMPLES)
             try:

@@ -23,6 +23,16 @@ def find_recordings(folder: Path, *, on_error: Callable[[OSError], None] = _stop
     return find_files(folder, AUDIO_SUFFIXES, on_error=on_error)
 
 
+def search_folder(folder: Path, problems: list[str]) -> list[Path]:
+    """The recordings that can be found. What is wrong with the folder is added to `problems`."""
+    found = find_recordings(
+        folder, on_error=lambda error: problems.append(f"{error.filename}: {error.strerror}")
+    )
+    if not found:
+        problems.append(f"{folder}: no recordings in this folder")
+    return found
+
+
 def find_files(
     folder: Path, suffixes: Collection[str], *, on_error: Callable[[OSError], None] = _stop
 ) -> list[Path]:

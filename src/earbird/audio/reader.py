@@ -17,14 +17,19 @@ Audio: TypeAlias = StrPath | Samples
 
 # BirdCLEF's longest soundscape lasts 2 h 18 min.
 LONGEST_WHOLE_H = 3
+_FIRST_ROOM = 6_500_000
 
 
 class Reader:
-    """Reads ranges of a recording. What a range holds never depends on what was read before it."""
+    """Reads ranges of a recording, at its own rate if none is given.
 
-    def __init__(self, audio: Audio, *, rate_hz: int) -> None:
+    What a range holds never depends on what was read before it.
+    """
+
+    def __init__(self, audio: Audio, *, rate_hz: int | None) -> None:
         self._source: Source = ArraySource(audio) if isinstance(audio, Samples) else FileSource(Path(audio))
-        self._audio, self._rate_hz = audio, rate_hz
+        self._audio, self.own_rate_hz = audio, self._source.rate_hz
+        self.rate_hz = rate_hz or self.own_rate_hz
 
     def __enter__(self) -> Self:
         return self
@@ -39,15 +44,21 @@ class Reader:
 
     def read(self, start: int = 0, stop: int | None = None) -> Floats:
         """The samples from `start` up to `stop`; fewer where the recording ends first."""
-        # A buffer grows in place, where joining blocks would need twice the memory.
-        samples = bytearray()
+        # One array is resized in place, where joining blocks would need twice the memory.
+        samples, count = (
+            np.empty(_FIRST_ROOM if stop is None else min(max(stop - start, 0), _FIRST_ROOM), np.float32),
+            0,
+        )
         for block in self.blocks(start, stop):
-            samples += np.ascontiguousarray(block.samples).data
-        return np.frombuffer(samples, np.float32)
+            if (end := count + len(block.samples)) > len(samples):
+                samples.resize(end + end // 8, refcheck=False)
+            samples[count:end], count = block.samples, end
+        samples.resize(count, refcheck=False)
+        return samples
 
     def read_whole(self) -> Floats:
         """All samples, for a method that needs them at once."""
-        most = LONGEST_WHOLE_H * 3600 * self._rate_hz
+        most = LONGEST_WHOLE_H * 3600 * self.rate_hz
         if not len(samples := self.read(0, most + 1)):
             raise AudioError(f"{self._audio}: it holds no audio")
         if len(samples) > most:
@@ -59,20 +70,20 @@ class Reader:
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         """The same samples as a stream of consecutive blocks."""
-        if self._source.rate_hz == self._rate_hz:
+        if self.own_rate_hz == self.rate_hz:
             yield from self._source.blocks(start, stop)
             return
         # Both sample grids meet on whole seconds. One more second at each end lets the filter settle.
-        first_s = max(start // self._rate_hz - 1, 0)
-        native_stop = None if stop is None else (stop // self._rate_hz + 2) * self._source.rate_hz
-        position = first_s * self._rate_hz
-        for samples in self._resample(self._source.blocks(first_s * self._source.rate_hz, native_stop)):
+        first_s = max(start // self.rate_hz - 1, 0)
+        native_stop = None if stop is None else (stop // self.rate_hz + 2) * self.own_rate_hz
+        position = first_s * self.rate_hz
+        for samples in self._resample(self._source.blocks(first_s * self.own_rate_hz, native_stop)):
             if len((part := Block(position, samples).within(start, stop)).samples):
                 yield part
             position += len(samples)
 
     def _resample(self, blocks: Iterator[Block]) -> Iterator[Floats]:
-        resampler = soxr.ResampleStream(self._source.rate_hz, self._rate_hz, 1, dtype="float32")
+        resampler = soxr.ResampleStream(self.own_rate_hz, self.rate_hz, 1, dtype="float32")
         for block in blocks:
             yield resampler.resample_chunk(block.samples)
         yield resampler.resample_chunk(np.empty(0, np.float32), last=True)

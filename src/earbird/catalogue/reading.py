@@ -1,7 +1,6 @@
 """Reading catalogues of any kind, for each use."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +12,7 @@ from earbird.catalogue.merging import merge
 from earbird.catalogue.recordings import Catalogue, Entry, Split
 from earbird.errors import TableError
 from earbird.progress import Listener
-from earbird.storage import StrPath
 from earbird.tables import read_table
-
-
-def as_paths(data: StrPath | Iterable[StrPath]) -> list[Path]:
-    """One path or several, as a list."""
-    return [Path(data)] if isinstance(data, str | os.PathLike) else [Path(path) for path in data]
 
 
 def read_catalogue(sources: Sequence[Path]) -> Catalogue:

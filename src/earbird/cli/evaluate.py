@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import earbird
 from earbird.cli.options import Commands, add_command, add_data, add_json, add_score_options
 from earbird.cli.output import complain, display, plain, print_figures, print_spread
-from earbird.models.installed import DEFAULT
+from earbird.models.installed import default_model
 
 if TYPE_CHECKING:
     from earbird.evaluation.results import Comparison
@@ -25,7 +25,7 @@ def add_to(commands: Commands) -> None:
         action="append",
         default=[],
         metavar="NAME|FILE",
-        help="the model (default: starter); repeat it to compare several",
+        help="the model (default: see `earbird models list`); repeat it to compare several",
     )
     parser.add_argument(
         "--scores",
@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> int:
     with display() as listener:
         comparison = earbird.compare(
             arguments.data,
-            arguments.model or ([] if arguments.scores else [DEFAULT]),
+            arguments.model or ([] if arguments.scores else [default_model()]),
             scores=arguments.scores,
             catalogue_species=arguments.catalogue_species,
             split=arguments.split or "",

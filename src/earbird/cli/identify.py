@@ -8,8 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import earbird
-from earbird.audio.finding import find_recordings
-from earbird.cli.options import Commands, add_command, add_json, add_model, add_score_options, positive_count
+from earbird.audio.finding import search_folder
+from earbird.cli.models import offer_birdnet
+from earbird.cli.options import (
+    Commands,
+    add_command,
+    add_json,
+    add_model,
+    add_names,
+    add_precision,
+    add_score_options,
+    positive_count,
+)
 from earbird.cli.output import complain, display, plain, print_columns
 from earbird.errors import UsageError
 from earbird.tables import read_list
@@ -33,9 +43,8 @@ def add_to(commands: Commands) -> None:
     )
     add_model(parser)
     add_score_options(parser)
-    parser.add_argument(
-        "--species-list", type=Path, metavar="FILE", help="rank only these species, one name a line"
-    )
+    add_names(parser)
+    add_precision(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -49,13 +58,19 @@ def run(arguments: Namespace) -> int:
 
         check_plot(arguments.plot, recordings=len(paths))
     species = read_list(arguments.species_list) if arguments.species_list else None
-    model, show = earbird.load_model(arguments.model), _print_json if arguments.json else _print_table
+    if not (arguments.model or arguments.json):
+        offer_birdnet()
+    show = _print_json if arguments.json else _print_table
     with display() as listener:
+        model = earbird.load_model(
+            arguments.model, language=arguments.language, fast=arguments.fast, listener=listener
+        )
         for result in model.identify_all(
             paths,
             min_conf=arguments.min_conf,
             species=species,
             elevation_m=arguments.elevation,
+            raw=arguments.raw,
             listener=listener,
         ):
             if result.message:
@@ -77,14 +92,7 @@ def _expand(files: Sequence[str]) -> tuple[list[str], list[str]]:
     for file in files:
         if not file:
             raise UsageError("a file's name is empty")
-        if not Path(file).is_dir():
-            paths.append(file)
-        elif found := find_recordings(
-            Path(file), on_error=lambda e: problems.append(f"{e.filename}: {e.strerror}")
-        ):
-            paths += map(str, found)
-        else:
-            problems.append(f"{file}: no recordings in this folder")
+        paths += map(str, search_folder(Path(file), problems)) if Path(file).is_dir() else [file]
     return paths, problems
 
 
@@ -102,13 +110,17 @@ def _print_table(result: "Identification", species: Sequence["Species"]) -> None
     if result.status == "failed":
         return
     print(plain(f"{result.file} ({_clock(result.duration_s)}, model {result.model})"))
-    if not result.detected:
-        print("  Heard no bird that it knows. The nearest matches, all too weak to claim:")
+    if not any(each.kind == "bird" for each in result.detected):
+        print("  Heard no bird that it knows. The nearest matches:")
     print_columns(
-        ((each.common_name, each.scientific_name, f"{each.score:.2f}", _heard(each)) for each in species),
+        ((each.common_name, _name(each), f"{each.score:.2f}", _heard(each)) for each in species),
         indent="  ",
     )
     print(flush=True)
+
+
+def _name(species: "Species") -> str:
+    return species.scientific_name + ("" if species.kind == "bird" else f" ({species.kind})")
 
 
 def _heard(species: "Species") -> str:

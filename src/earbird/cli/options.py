@@ -31,16 +31,36 @@ def add_output(parser: ArgumentParser, metavar: str, about: str) -> None:
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="NAME|FILE", help="the model (default: starter)")
+    parser.add_argument("--model", metavar="NAME|FILE", help="the model (default: see `earbird models list`)")
 
 
-def add_score_options(parser: ArgumentParser) -> None:
+def add_precision(parser: ArgumentParser) -> None:
+    parser.add_argument("--raw", action="store_true", help="the model's own scores, with nothing on top")
+    parser.add_argument("--fast", action="store_true", help="allow reduced precision where it is faster")
+
+
+def add_language(parser: ArgumentParser) -> None:
+    parser.add_argument("--language", metavar="CODE", help="of common names, such as de, if the model has it")
+
+
+def add_names(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--species-list", type=Path, metavar="FILE", help="only these species, one name a line"
+    )
+    add_language(parser)
+
+
+def add_min_conf(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--min-conf",
         type=float,
         metavar="X",
         help="claim species from this score (default: the model's threshold)",
     )
+
+
+def add_score_options(parser: ArgumentParser) -> None:
+    add_min_conf(parser)
     parser.add_argument(
         "--elevation", type=float, metavar="M", help="weigh species by how often they live at these metres"
     )

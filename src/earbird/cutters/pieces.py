@@ -20,6 +20,9 @@ class Piece:
     values: Floats
     intervals: tuple[Interval, ...]
 
+    def moved(self, samples: int) -> "Piece":
+        return Piece(self.values, tuple((start + samples, stop + samples) for start, stop in self.intervals))
+
 
 def runs_of(flags: Flags) -> NDArray[np.int64]:
     """The (start, stop) of each run of true values, in an array of shape (runs, 2)."""

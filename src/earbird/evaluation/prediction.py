@@ -11,7 +11,7 @@ from earbird.analysis.model import Model, load_model
 from earbird.audio.finding import find_recordings
 from earbird.catalogue.birdclef import read_birdclef
 from earbird.catalogue.merging import merge
-from earbird.catalogue.reading import as_paths, read_test_catalogue, report_problems
+from earbird.catalogue.reading import read_test_catalogue, report_problems
 from earbird.catalogue.recordings import Catalogue, Entry, Recording
 from earbird.errors import TableError, UsageError
 from earbird.evaluation.run_files import BY_INTERVAL, FORMATS, ROW_ID, by_name, name_in, write_run_file
@@ -20,7 +20,7 @@ from earbird.labels import LabelIndex
 from earbird.models.pooling import Doubles
 from earbird.priors.elevation import fuse_elevation
 from earbird.progress import QUIET, Listener
-from earbird.storage import StrPath, check_output
+from earbird.storage import StrPath, as_paths, check_output
 from earbird.tables import TABLE_SUFFIXES, lines_of
 
 

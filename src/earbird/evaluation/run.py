@@ -9,7 +9,7 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from earbird.analysis.model import Model, check_min_conf, load_model
-from earbird.catalogue.reading import as_paths, read_test_catalogue, report_problems
+from earbird.catalogue.reading import read_test_catalogue, report_problems
 from earbird.catalogue.recordings import Catalogue, Recording, Split
 from earbird.errors import TableError, UsageError
 from earbird.evaluation.bootstrap import Resampled, differences, estimates, spread_of
@@ -23,7 +23,7 @@ from earbird.labels import Label, LabelIndex
 from earbird.models.installed import seed_models
 from earbird.priors.elevation import fuse_elevation
 from earbird.progress import QUIET, Listener
-from earbird.storage import StrPath, check_output
+from earbird.storage import StrPath, as_paths, check_output
 
 
 class Options(TypedDict, total=False):
@@ -161,9 +161,9 @@ def _evaluate(
     index = LabelIndex(system.labels)
     classes = [at for at in map(index.match, labels) if at is not None]
     labels, model = [system.labels[at] for at in classes], system.model
-    thresholds = np.take(model.thresholds, classes) if model else None
-    if (min_conf := options.get("min_conf")) is not None:
-        thresholds = np.array(min_conf)
+    thresholds = None if (min_conf := options.get("min_conf")) is None else np.array(min_conf)
+    if model:
+        thresholds = model.claim_thresholds(min_conf)[classes]
     judged = judge(system, examples, classes, catalogue.labels)
     figures, fused = resample(judged, thresholds), {}
     given_m = options.get("elevation_m")

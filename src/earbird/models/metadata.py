@@ -14,8 +14,12 @@ from earbird.labels import Label
 from earbird.models.pooling import POOLINGS, Doubles, Pooling, softmax_log_odds
 
 KEY = "earbird"
+# Further keys, apart because they are large and seldom read. A language's code ends the first.
+NAMES_KEY, RANGE_KEY = "earbird.names.", "earbird.range"
 FORMAT_VERSION = 1
 INPUT, LOGITS, EMBEDDING = "pieces", "logits", "embedding"
+# If a graph has a tensor of this name, all that follows it may be computed in reduced precision.
+IMAGE = "image"
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Metadata:
     thresholds: tuple[float, ...]
     output: Literal["sigmoid", "softmax"] = "sigmoid"
     elevations: tuple[Elevations, ...] = ()
+    resampling: Literal["stream", "window"] = "stream"
+    highest_hz: float | None = None
     identity: str = ""
     description: str = ""
     licence: str = ""
@@ -46,10 +52,22 @@ class Metadata:
     def __post_init__(self) -> None:
         if self.output not in ("sigmoid", "softmax"):
             raise ValueError(f"unknown kind of output {self.output!r}")
+        if self.resampling not in ("stream", "window"):
+            raise ValueError(f"unknown kind of resampling {self.resampling!r}")
         if len(self.thresholds) != len(self.labels):
             raise ValueError(f"{len(self.thresholds)} thresholds for {len(self.labels)} labels")
         if len(self.elevations) not in (0, len(self.labels)):
             raise ValueError(f"{len(self.elevations)} elevations for {len(self.labels)} labels")
+
+    @property
+    def top_hz(self) -> float:
+        """The highest frequency that the model hears."""
+        return self.highest_hz or self.rate_hz / 2
+
+    def claim_thresholds(self, min_conf: float | None = None) -> Doubles:
+        """The score from which each class is claimed for a recording. People and noises never are."""
+        thresholds = self.thresholds if min_conf is None else min_conf
+        return np.where([label.kind in ("human", "noise") for label in self.labels], np.inf, thresholds)
 
     def log_odds(self, logits: Floats) -> Doubles:
         """For the logits (pieces, classes) of either kind of output, what a sigmoid turns into scores."""
@@ -57,7 +75,8 @@ class Metadata:
 
     def identify_graph(self, graph: bytes) -> str:
         """The hash of all that decides a piece's scores. Names, pooling and thresholds do not."""
-        settings = [self.rate_hz, asdict(self.cutter), self.output, [label.id for label in self.labels]]
+        ids = [label.id for label in self.labels]
+        settings = [self.rate_hz, self.resampling, asdict(self.cutter), self.output, ids]
         return hashlib.sha256(graph + json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
     def to_json(self) -> str:

@@ -17,6 +17,12 @@ def sigmoid(logits: ArrayLike) -> Doubles:
     return np.exp(_log_sigmoid(logits))
 
 
+def logit(scores: ArrayLike) -> Doubles:
+    with np.errstate(divide="ignore"):
+        log_odds: Doubles = np.log(np.asarray(scores, np.float64)) - np.log1p(np.negative(scores))
+    return log_odds
+
+
 def _log_sigmoid(logits: ArrayLike) -> Doubles:
     return -np.logaddexp(0.0, -np.asarray(logits, np.float64))
 
@@ -97,10 +103,27 @@ class TopVariance:
         return scores[np.argsort(-scores.var(axis=1), kind="stable")[: self.pieces]]
 
 
-Pooling: TypeAlias = LogMeanExp | Mean | TopVariance
+@dataclass(frozen=True)
+class Maximum:
+    """The best piece's score, for a model whose threshold is meant for single windows."""
+
+    kind: Literal["maximum"] = "maximum"
+
+    def evidence(self, log_odds: Doubles) -> Doubles:
+        return np.asarray(log_odds.max(axis=0))
+
+    def merge(self, first: Doubles, second: Doubles) -> Doubles:
+        return np.maximum(first, second)
+
+    def scores(self, evidence: Doubles) -> Doubles:
+        return sigmoid(evidence)
+
+
+Pooling: TypeAlias = LogMeanExp | Mean | TopVariance | Maximum
 
 POOLINGS: dict[str, type[Pooling]] = {
     "weighted_log_mean_exp": LogMeanExp,
     "mean": Mean,
     "top_variance": TopVariance,
+    "maximum": Maximum,
 }

@@ -1,43 +1,90 @@
 """Running a model file with ONNX Runtime."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from earbird.audio.blocks import Floats
 from earbird.errors import ModelError
-from earbird.models.metadata import EMBEDDING, INPUT, KEY, LOGITS, Metadata
+from earbird.models.metadata import EMBEDDING, INPUT, KEY, LOGITS, NAMES_KEY, Metadata
 
 # ONNX Runtime reads this as it loads, and would otherwise report its use to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
+# TensorFloat-32, which is on by default, would round the spectrogram.
+_GPU_PROVIDERS = {"CUDAExecutionProvider": {"use_tf32": "0"}, "MIGraphXExecutionProvider": {}}
+_GPU_BATCH = 40
+# One window's activations fit the processor's cache, and those of a batch do not. But weights that do
+# not fit either are best fetched once for several windows.
+_LARGE_MODEL_BYTES, _LARGE_MODEL_BATCH = 25_000_000, 5
+_SURELY_ABSENT = -100.0
+
+
+def gpu_providers() -> list[tuple[str, dict[str, str]]]:
+    return [each for each in _GPU_PROVIDERS.items() if each[0] in onnxruntime.get_available_providers()]
+
+
+def open_session(content: bytes, *, source: str) -> onnxruntime.InferenceSession:
+    """On a GPU if there is one. Otherwise each call keeps to one core, and many threads may call at once."""
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    providers = [*gpu_providers(), "CPUExecutionProvider"]
+    try:
+        return onnxruntime.InferenceSession(content, options, providers=providers)
+    except Exception as error:  # ONNX Runtime's errors have no narrower base
+        raise ModelError(f"{source}: not an ONNX file, or a damaged one ({error})") from None
+
+
+def read_model(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from None
+
+
+def _described(declared: Mapping[str, str], *, source: str) -> tuple[Metadata, dict[str, str]]:
+    """From a file's ONNX metadata: its own, and for each language the classes' names, one a line."""
+    if KEY not in declared:
+        raise ModelError(
+            f"{source}: an ONNX file, but not an earbird model. `earbird models add` can make one of it"
+        )
+    names = {key.removeprefix(NAMES_KEY): text for key, text in declared.items() if key.startswith(NAMES_KEY)}
+    return Metadata.from_json(declared[KEY], source=source), names
+
 
 class Runtime:
-    """A loaded model. Each call keeps to one core, and many threads may call at once."""
+    """A loaded model, which runs best on `batch` pieces at a time."""
+
+    precision = "float32"
 
     def __init__(self, content: bytes, *, source: str) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors have no narrower base
-            raise ModelError(f"{source}: not an ONNX file, or a damaged one ({error})") from None
-        declared = self._session.get_modelmeta().custom_metadata_map
-        if KEY not in declared:
-            raise ModelError(f"{source}: an ONNX file, but not an earbird model: it has no earbird metadata")
-        self.metadata = Metadata.from_json(declared[KEY], source=source)
+        self._session = open_session(content, source=source)
+        self.metadata, self.names = _described(
+            self._session.get_modelmeta().custom_metadata_map, source=source
+        )
+        if self._session.get_inputs()[0].shape[:1] == [1]:
+            self.batch = 1
+        elif self._session.get_providers()[0] in _GPU_PROVIDERS:
+            self.batch = _GPU_BATCH
+        else:
+            self.batch = _LARGE_MODEL_BATCH if len(content) > _LARGE_MODEL_BYTES else 1
 
     @staticmethod
     def open(path: Path) -> "Runtime":
-        try:
-            return Runtime(path.read_bytes(), source=str(path))
-        except OSError as error:
-            raise ModelError(f"{path}: {error.strerror}") from None
+        return Runtime(read_model(path), source=str(path))
 
     def run(self, pieces: Floats) -> tuple[Floats, Floats]:
         """Logits (pieces, classes) and embeddings (pieces, width) of a batch of pieces."""
-        logits, embeddings = self._session.run([LOGITS, EMBEDDING], {INPUT: pieces})
-        return logits, embeddings
+        logits, embeddings = self._infer(pieces)
+        # Some published models answer digital silence with NaN.
+        return np.where(np.isnan(logits), np.float32(_SURELY_ABSENT), logits), embeddings
+
+    def _infer(self, pieces: Floats) -> Sequence[Floats]:
+        outputs: Sequence[Floats] = self._session.run([LOGITS, EMBEDDING], {INPUT: pieces})
+        return outputs

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from earbird.errors import MissingExtraError
 
-_EXTRA = ("torch", "timm", "onnx", "onnxscript", "safetensors", "pydantic", "filelock", "tomli_w")
+_EXTRA = ("torch", "timm", "onnxscript", "safetensors", "pydantic", "tomli_w")
 
 if _missing := [name for name in _EXTRA if find_spec(name) is None]:
     raise MissingExtraError(

@@ -1,25 +1,23 @@
-"""From a torch network to the bytes of a model file."""
+"""From a torch network to an ONNX graph."""
 
 import copy
 import logging
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import onnx
 import torch
-from onnx import helper, numpy_helper
 
 from earbird.errors import ModelError
-from earbird.models.metadata import EMBEDDING, INPUT, KEY, LOGITS, Metadata
+from earbird.models.metadata import EMBEDDING, INPUT, LOGITS
 from earbird.models.runtime import Runtime
+from earbird.models.writing import halve_weights
 from earbird.training.features.base import PowerSpectrum
 from earbird.training.networks.network import Network
 from earbird.training.recipe import Recipe
 
 # The largest difference of a logit from torch's that each kind of stored weights may cause.
 TOLERANCES = {"float32": 0.01, "float16": 0.25}
-_LEAST_HALVED = 256
 
 
 def export_graph(network: Network, recipe: Recipe, *, classes: int) -> onnx.ModelProto:
@@ -47,17 +45,9 @@ def export_graph(network: Network, recipe: Recipe, *, classes: int) -> onnx.Mode
     model: onnx.ModelProto = program.model_proto
     _strip_notes(model.graph)
     if recipe.model.weights == "float16":
-        _halve_weights(model.graph)
+        # Rounding the spectrogram's waves would leak loud bands into quiet ones.
+        halve_weights(model.graph, but=("features.",))
     return model
-
-
-def serialise(graph: onnx.ModelProto, metadata: Metadata) -> bytes:
-    """The graph with its metadata and identity."""
-    model = copy.deepcopy(graph)
-    identity = metadata.identify_graph(model.graph.SerializeToString(deterministic=True))
-    helper.set_model_props(model, {KEY: replace(metadata, identity=identity).to_json()})
-    content: bytes = model.SerializeToString()
-    return content
 
 
 def compare_with_torch(
@@ -82,20 +72,3 @@ def _strip_notes(graph: onnx.GraphProto) -> None:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         del part.metadata_props[:]
         part.ClearField("doc_string")
-
-
-def _halve_weights(graph: onnx.GraphProto) -> None:
-    """Store the learnt weights as float16. The runtime widens them once, as it loads."""
-    casts = []
-    for tensor in graph.initializer:
-        values = numpy_helper.to_array(tensor)
-        # Rounding the spectrogram's waves would leak loud bands into quiet ones.
-        if values.dtype != np.float32 or values.size < _LEAST_HALVED or tensor.name.startswith("features."):
-            continue
-        if np.abs(values).max() < np.finfo(np.float16).max:
-            half = f"{tensor.name}.half"
-            casts.append(helper.make_node("Cast", [half], [tensor.name], to=onnx.TensorProto.FLOAT))
-            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), half))
-    nodes = [*casts, *graph.node]
-    del graph.node[:]
-    graph.node.extend(nodes)

@@ -18,6 +18,7 @@ from earbird.models.installed import RUN_MODEL, run_name
 from earbird.models.metadata import Elevations, Metadata
 from earbird.models.pooling import Doubles
 from earbird.models.runtime import Runtime
+from earbird.models.writing import serialise
 from earbird.parallel import each_recording
 from earbird.priors.elevation import elevations_of
 from earbird.progress import Listener
@@ -25,9 +26,10 @@ from earbird.storage import write_atomically
 from earbird.training.checkpoint import RunState
 from earbird.training.corpus import Corpus
 from earbird.training.examples.batches import Batches
-from earbird.training.export import TOLERANCES, compare_with_torch, export_graph, serialise
+from earbird.training.export import TOLERANCES, compare_with_torch, export_graph
 from earbird.training.networks.network import Network
 from earbird.training.recipe import Recipe
+from earbird.training.settings import MelSettings
 
 _COMPARED_PIECES = 16
 
@@ -139,6 +141,7 @@ def _describe(run: Path, corpus: Corpus, recipe: Recipe) -> Metadata:
         elevations=_elevations(corpus.training, [each.id for each in labels])
         if recipe.prediction.elevation
         else (),
+        highest_hz=recipe.features.high_hz if isinstance(recipe.features, MelSettings) else None,
         description=about.description,
         licence=about.licence,
         credit=about.credit,

@@ -1,21 +1,18 @@
 """A whole training, from catalogues to a model file."""
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import filelock
 import torch
 
-from earbird.catalogue.reading import as_paths
 from earbird.catalogue.recordings import Catalogue
 from earbird.catalogue.rows import write_catalogue
 from earbird.errors import UsageError
 from earbird.models.installed import RUN_MODEL, RUN_SPLIT
 from earbird.progress import QUIET, Listener
-from earbird.storage import StrPath, remove_drafts, write_text
+from earbird.storage import StrPath, as_paths, remove_drafts, sole_writer, write_text
 from earbird.training.checkpoint import CHECKPOINT, RunState, check_same_run, differences, read_state, restore
 from earbird.training.corpus import Corpus
 from earbird.training.examples.batches import Batches
@@ -59,7 +56,8 @@ def train(
         raise UsageError(f"{run}: a file, but a training needs a folder")
     corpus = prepare_corpus(sources, as_paths(negatives), settings, listener)
     batches = Batches(corpus, settings)
-    with _sole_writer(run):
+    with sole_writer(run, "training"):
+        remove_drafts(run)
         trainer, state = _begin(run, corpus, settings, listener)
         if batches.size != settings.schedule.batch_size:
             listener.notice(f"The corpus is small, so a batch has {batches.size} pieces")
@@ -95,18 +93,6 @@ def _with_paths(recipe: Recipe, has_data: bool, listener: Listener) -> Recipe:
             earlier = load_recipe(Path(paths.continue_from, RECIPE)).paths
             paths = earlier.model_copy(update={"continue_from": paths.continue_from})
     return recipe.model_copy(update={"paths": paths})
-
-
-@contextmanager
-def _sole_writer(run: Path) -> Iterator[None]:
-    run.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(run / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise UsageError(f"{run}: another training is running in this folder") from None
-    with lock:
-        remove_drafts(run)
-        yield
 
 
 def _begin(run: Path, corpus: Corpus, recipe: Recipe, listener: Listener) -> tuple[Trainer, RunState]:

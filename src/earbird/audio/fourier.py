@@ -1,0 +1,58 @@
+"""Resampling and filtering one window by itself, through its Fourier transform."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbird.audio.blocks import Floats
+
+_ORDER = 5
+
+
+@dataclass(frozen=True)
+class Band:
+    """The frequencies to keep. Without `high_hz`, all from `low_hz` up."""
+
+    low_hz: float = 0.0
+    high_hz: float | None = None
+
+
+def resample(samples: Floats, length: int) -> Floats:
+    """The same span of time in `length` samples, taken as one period of a signal."""
+    if len(samples) == length:
+        return samples
+    if not len(samples):
+        return np.zeros(length, np.float32)
+    shared = min(len(samples), length)
+    spectrum = np.fft.rfft(samples, norm="forward")[: shared // 2 + 1]
+    if shared % 2 == 0:
+        # The shorter one's last bin stands for both a positive and a negative frequency of the longer.
+        spectrum[-1] *= 2 if length < len(samples) else 0.5
+    resampled: Floats = np.fft.irfft(spectrum, length, norm="forward")
+    return resampled
+
+
+def keep_band(samples: Floats, band: Band, *, rate_hz: int) -> Floats:
+    """Through a fifth-order Butterworth filter, forward only, as in BirdNET-Analyzer."""
+    # Room for the filter to ring out, which would otherwise wrap around to the start.
+    length = (len(samples) // rate_hz + 2) * rate_hz
+    spectrum = np.fft.rfft(samples, length) * _response(band, length, rate_hz)
+    filtered: Floats = np.fft.irfft(spectrum, length)[: len(samples)]
+    return filtered
+
+
+@lru_cache(8)
+def _response(band: Band, length: int, rate_hz: int) -> NDArray[np.complex64]:
+    """The analogue prototype, moved to the band, at the frequencies of the bilinear transform."""
+    s = 1j * np.tan(np.pi * np.fft.rfftfreq(length)).clip(min=1e-12)
+    low = np.tan(np.pi * band.low_hz / rate_hz)
+    if band.high_hz is None:
+        moved = low / s
+    else:
+        high = np.tan(np.pi * band.high_hz / rate_hz)
+        moved = (s * s + low * high) / (s * (high - low))
+    poles = np.exp(1j * np.pi * (2 * np.arange(_ORDER) + _ORDER + 1) / (2 * _ORDER))
+    response: NDArray[np.complex64] = (1 / np.prod(moved - poles[:, None], axis=0)).astype(np.complex64)
+    return response

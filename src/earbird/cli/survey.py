@@ -1,0 +1,135 @@
+"""`earbird scan` and `earbird export`."""
+
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import earbird
+from earbird.cli.models import offer_birdnet
+from earbird.cli.options import (
+    Commands,
+    add_command,
+    add_min_conf,
+    add_model,
+    add_names,
+    add_output,
+    add_precision,
+    positive_count,
+)
+from earbird.cli.output import complain, display, plain, print_columns
+from earbird.tables import read_list
+
+if TYPE_CHECKING:
+    from earbird.survey.view import Survey
+
+_SPECIES_SHOWN = 100
+
+
+def add_to(commands: Commands) -> None:
+    parser = add_command(commands, "scan", scan)
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a recording, or a folder of them")
+    add_output(parser, "SURVEY", "the survey's folder, new or to go on with")
+    add_model(parser)
+    parser.add_argument("--overlap", type=float, default=0.0, metavar="S", help="seconds that windows share")
+    parser.add_argument("--fmin", type=float, default=0.0, metavar="HZ", help="filter out what lies below")
+    parser.add_argument("--fmax", type=float, metavar="HZ", help="filter out what lies above")
+    add_precision(parser)
+    parser.add_argument("--workers", type=positive_count, metavar="N", help="cores to use (default: all)")
+    _add_table_options(parser)
+
+    parser = add_command(commands, "export", export)
+    parser.add_argument("survey", type=Path, metavar="SURVEY", help="the folder that `scan` wrote")
+    _add_table_options(parser)
+
+
+def _add_table_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--format",
+        action="append",
+        default=[],
+        metavar="F",
+        help="also write parquet, raven, audacity, kaleidoscope or birdnet; can be repeated",
+    )
+    layout = parser.add_mutually_exclusive_group()
+    layout.add_argument("--per-file", action="store_true", default=None, help="a table for each recording")
+    layout.add_argument(
+        "--combined", action="store_false", dest="per_file", default=None, help="one table, also for audacity"
+    )
+    add_min_conf(parser)
+    add_names(parser)
+    parser.add_argument("--top", type=positive_count, metavar="N", help="keep a window's N best detections")
+    parser.add_argument("--merge", action="store_true", help="join a species' consecutive windows")
+    parser.add_argument(
+        "--sensitivity", type=float, default=1.0, metavar="X", help="0.5 to 1.5, as in BirdNET-Analyzer"
+    )
+
+
+def _choices(arguments: Namespace) -> dict[str, Any]:
+    names = ("min_conf", "sensitivity", "top", "merge", "language")
+    species = read_list(arguments.species_list) if arguments.species_list else None
+    return {name: getattr(arguments, name) for name in names} | {"species": species}
+
+
+def scan(arguments: Namespace) -> int:
+    """Find the birds in many or long recordings, window by window.
+
+    The same command goes on after an interruption, and picks up new and changed files.
+    """
+    choices = _choices(arguments)
+    if not arguments.model and not arguments.output.exists():
+        offer_birdnet()
+    try:
+        with display() as listener:
+            result = earbird.scan(
+                arguments.paths,
+                arguments.output,
+                arguments.model,
+                overlap_s=arguments.overlap,
+                low_hz=arguments.fmin,
+                high_hz=arguments.fmax,
+                raw=arguments.raw,
+                fast=arguments.fast,
+                workers=arguments.workers,
+                formats=arguments.format,
+                per_file=arguments.per_file,
+                listener=listener,
+                **choices,
+            )
+    except KeyboardInterrupt:
+        complain("Stopped. The same command goes on from here.")
+        raise
+    _summarise(result, result.tables)
+    return 1 if result.failures else 0
+
+
+def export(arguments: Namespace) -> int:
+    """Write a survey's tables anew, with another threshold, species list or format."""
+    with display() as listener:
+        survey = earbird.open_survey(arguments.survey, listener=listener, **_choices(arguments))
+        tables = survey.export(arguments.format, per_file=arguments.per_file, listener=listener)
+    _summarise(survey, tables)
+    return 0
+
+
+def _summarise(survey: "Survey", tables: Sequence[Path]) -> None:
+    files, species = survey.files(), survey.species()
+    hours = sum(each["duration_s"] or 0 for each in files) / 3600
+    fates = ", ".join(
+        f"{count} {status}" for status, count in Counter(each["status"] for each in files).items()
+    )
+    print(plain(f"{hours:.2f} h of recordings ({fates}), model {survey.settings.model}"))
+    rows = [
+        (
+            *(str(each[key]) for key in ("common_name", "scientific_name", "detections", "files")),
+            f"{each['best_score']:.2f}",
+            "" if each["kind"] == "bird" else each["kind"],
+        )
+        for each in species[:_SPECIES_SHOWN]
+    ]
+    header = ("Common name", "Scientific name", "Detections", "Files", "Best", "")
+    print_columns([header, *rows] if rows else [["Nothing was detected."]], indent="  ")
+    if len(species) > len(rows):
+        print(f"  and {len(species) - len(rows)} more")
+    print(plain(f"Wrote {', '.join(each.name for each in tables)} in {survey.folder}"))

@@ -1,0 +1,1 @@
+"""Making model files from other people's models."""

@@ -1,0 +1,1 @@
+"""Surveys: many recordings scanned once, and tables made from their scores at any time."""

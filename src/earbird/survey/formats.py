@@ -1,0 +1,169 @@
+"""The columns of each kind of table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbird.errors import UsageError
+from earbird.labels import Label
+from earbird.models.pooling import Doubles, sigmoid
+from earbird.survey.settings import Settings
+from earbird.survey.store import FileState
+
+DETECTIONS, FILES = "detections.csv", "files.csv"
+
+# A single value stands for all rows.
+Columns: TypeAlias = dict[str, NDArray[Any] | str | float]
+
+
+class Texts:
+    """What tables say about each class, as arrays that a detection's label indexes."""
+
+    def __init__(self, labels: Sequence[Label]) -> None:
+        def each(text: Callable[[Label], str]) -> NDArray[np.object_]:
+            return np.array([text(label) for label in labels], object)
+
+        self.scientific, self.kind = each(lambda label: label.id), each(lambda label: label.kind)
+        self.common = each(lambda label: label.common_name)
+        # Other programs need a name and a code in every row.
+        self.name = each(lambda label: label.common_name or label.id)
+        self.code = each(lambda label: label.code or label.id)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some detections of one file. In its table, `before` rows and `offset` samples of audio precede it."""
+
+    found: NDArray[Any]
+    file: FileState
+    settings: Settings
+    texts: Texts
+    shift: float
+    before: int = 0
+    offset: int = 0
+
+    def seconds(self, samples: NDArray[Any]) -> Doubles:
+        return np.round(samples / self.settings.rate_hz, 6)
+
+    def scores(self, decimals: int) -> Doubles:
+        return sigmoid(self.found["audio_log_odds"] + self.shift).round(decimals)
+
+    def text(self, of_classes: NDArray[np.object_]) -> NDArray[np.object_]:
+        return of_classes[self.found["label"]]
+
+
+def own_columns(rows: Rows) -> Columns:
+    return {
+        "file": rows.file.path,
+        "start_s": rows.seconds(rows.found["start"]),
+        "end_s": rows.seconds(rows.found["stop"]),
+        "time": "",
+        "scientific_name": rows.text(rows.texts.scientific),
+        "common_name": rows.text(rows.texts.common),
+        "score": rows.scores(6),
+        "audio_score": sigmoid(rows.found["audio_log_odds"]).round(6),
+        "unusual": False,
+        "kind": rows.text(rows.texts.kind),
+        "model": rows.settings.model,
+    }
+
+
+def _raven(rows: Rows) -> Columns:
+    high_hz = min(rows.settings.high_hz, rows.file.rate_hz / 2)
+    return {
+        "Selection": rows.before + 1 + np.arange(len(rows.found)),
+        "View": "Spectrogram 1",
+        "Channel": 1,
+        "Begin Time (s)": rows.seconds(rows.offset + rows.found["start"]),
+        "End Time (s)": rows.seconds(rows.offset + rows.found["stop"]),
+        "Low Freq (Hz)": rows.settings.low_hz if rows.settings.low_hz < high_hz else 0.0,
+        "High Freq (Hz)": high_hz,
+        "Common Name": rows.text(rows.texts.name),
+        "Species Code": rows.text(rows.texts.code),
+        "Confidence": rows.scores(4),
+        "Begin Path": rows.file.path,
+        "File Offset (s)": rows.seconds(rows.found["start"]),
+        "Scientific Name": rows.text(rows.texts.scientific),
+        "Model": rows.settings.model,
+    }
+
+
+def _audacity(rows: Rows) -> Columns:
+    parts = zip(rows.text(rows.texts.scientific), rows.text(rows.texts.common), rows.scores(4), strict=True)
+    labels = [f"{name}{', ' if common else ''}{common} ({score:.2f})" for name, common, score in parts]
+    return {
+        "start": rows.seconds(rows.offset + rows.found["start"]),
+        "end": rows.seconds(rows.offset + rows.found["stop"]),
+        "label": np.array(labels, object),
+    }
+
+
+def _kaleidoscope(rows: Rows) -> Columns:
+    path = PurePath(rows.file.path)
+    return {
+        "INDIR": str(path.parent.parent),
+        "FOLDER": path.parent.name,
+        "IN FILE": path.name,
+        "OFFSET": rows.seconds(rows.found["start"]),
+        "DURATION": rows.seconds(rows.found["stop"] - rows.found["start"]),
+        "scientific_name": rows.text(rows.texts.scientific),
+        "common_name": rows.text(rows.texts.name),
+        "confidence": rows.scores(4),
+        "lat": -1,
+        "lon": -1,
+        "week": -1,
+        "overlap": rows.settings.overlap_s,
+        "sensitivity": round(1 + rows.shift / 10, 6),
+        "model": rows.settings.model,
+    }
+
+
+def _analyzer(rows: Rows) -> Columns:
+    return {
+        "Start (s)": rows.seconds(rows.found["start"]),
+        "End (s)": rows.seconds(rows.found["stop"]),
+        "Scientific name": rows.text(rows.texts.scientific),
+        "Common name": rows.text(rows.texts.name),
+        "Confidence": rows.scores(4),
+        "File": rows.file.path,
+        "model": rows.settings.model,
+    }
+
+
+@dataclass(frozen=True)
+class Format:
+    """The name of its combined table, and what follows a recording's name in a table of its own.
+
+    Without a `separator`, it is Parquet.
+    """
+
+    columns: Callable[[Rows], Columns]
+    combined: str
+    ending: str
+    separator: str = ","
+    header: bool = True
+    per_file: bool = False
+
+
+FORMATS = {
+    "csv": Format(own_columns, DETECTIONS, ".detections.csv"),
+    "parquet": Format(own_columns, "detections.parquet", ".detections.parquet", separator=""),
+    "raven": Format(_raven, "raven.selections.txt", ".selections.txt", separator="\t"),
+    # Audacity's labels have no room for the model, and belong to one recording.
+    "audacity": Format(_audacity, "audacity.{model}.labels.txt", ".{model}.labels.txt", "\t", False, True),
+    "kaleidoscope": Format(_kaleidoscope, "kaleidoscope.csv", ".kaleidoscope.csv"),
+    "birdnet": Format(_analyzer, "BirdNET_CombinedTable.csv", ".BirdNET.results.csv"),
+}
+
+
+def choose_formats(names: str | Sequence[str]) -> list[str]:
+    """The formats in a list, or between commas."""
+    texts = [names] if isinstance(names, str) else names
+    chosen = list(dict.fromkeys(name.strip().lower() for text in texts for name in text.split(",")))
+    if unknown := [name for name in chosen if name not in FORMATS]:
+        raise UsageError(f"{unknown[0]!r} is not a format. Choose from: {', '.join(FORMATS)}")
+    return chosen

@@ -1,0 +1,153 @@
+"""A survey as users hold it."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, count, takewhile
+from pathlib import Path, PurePath
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbird.errors import UsageError
+from earbird.progress import QUIET, Listener
+from earbird.storage import StrPath, write_text
+from earbird.survey.formats import FILES, FORMATS, Rows, Texts, choose_formats, own_columns
+from earbird.survey.publishing import publishing
+from earbird.survey.selection import FOUND, Choices, Selection
+from earbird.survey.store import FileState, Store, open_store
+from earbird.survey.writers import joined, write_columns
+from earbird.tables import write_table
+
+_FILE_COLUMNS = (
+    "file",
+    "status",
+    "duration_s",
+    "start_time",
+    "lat",
+    "lon",
+    "elevation_m",
+    "message",
+    "model",
+)
+_RAVEN_LIST = "raven.list.txt"
+_LONGEST_STEM_BYTES = 160
+
+
+def open_survey(folder: StrPath, *, listener: Listener = QUIET, **choices: Unpack[Choices]) -> "Survey":
+    """A survey's detections under a threshold, a species list and the like. Nothing is decoded again."""
+    with open_store(Path(folder)) as store:
+        return Survey(Path(folder), Selection(store.classes(), listener, **choices))
+
+
+class Survey:
+    """`pandas.DataFrame` takes what `detections`, `files` and `species` give."""
+
+    def __init__(self, folder: Path, selection: Selection) -> None:
+        self.folder, self._selection = folder.absolute(), selection
+        with open_store(self.folder) as store:
+            self.settings = store.settings()
+        if selection.least_score < self.settings.floor:
+            raise UsageError(
+                f"{folder}: {self.settings.floor_problem()}, and these choices need them from "
+                f"{selection.least_score:.3g}. Scan into another folder with the same choices"
+            )
+        texts = Texts(selection.labels)
+        self._no_rows = Rows(np.empty(0, FOUND), FileState(0, ""), self.settings, texts, selection.shift)
+
+    def __repr__(self) -> str:
+        return f"<Survey {self.folder} by {self.settings.model}>"
+
+    def detections(self) -> dict[str, NDArray[Any]]:
+        """The columns of detections.csv."""
+        with open_store(self.folder) as store:
+            return joined(own_columns(self._no_rows), map(own_columns, self._rows(store, store.files())))
+
+    def files(self) -> list[dict[str, Any]]:
+        """The rows of files.csv."""
+        with open_store(self.folder) as store:
+            return [self._file_row(each) for each in store.files()]
+
+    def species(self) -> list[dict[str, Any]]:
+        """For each class that was detected, the most frequent first: detections, files and best score."""
+        labels = self._selection.labels
+        detections, files, best = (
+            np.zeros(len(labels), int),
+            np.zeros(len(labels), int),
+            np.zeros(len(labels)),
+        )
+        last_file = np.full(len(labels), -1)
+        with open_store(self.folder) as store:
+            for rows in self._rows(store, store.files()):
+                found = rows.found["label"]
+                np.add.at(detections, found, 1)
+                np.maximum.at(best, found, rows.scores(6))
+                files[found] += last_file[found] != rows.file.id
+                last_file[found] = rows.file.id
+        return [
+            {"scientific_name": labels[at].id, "common_name": labels[at].common_name, "kind": labels[at].kind}
+            | {"detections": int(detections[at]), "files": int(files[at]), "best_score": float(best[at])}
+            for at in np.lexsort((-best, -detections))[: np.count_nonzero(detections)]
+        ]
+
+    def export(
+        self, formats: str | Sequence[str] = (), *, per_file: bool | None = None, listener: Listener = QUIET
+    ) -> tuple[Path, ...]:
+        """Write files.csv, detections.csv and the tables of `formats`. Gives their files or folders."""
+        names = choose_formats(formats) or ["csv"]
+        wanted = [
+            ("csv", False),
+            *((n, FORMATS[n].per_file if per_file is None else per_file) for n in names),
+        ]
+        with open_store(self.folder) as store, publishing(self.folder, listener) as drafts:
+            files = store.files()
+            write_table(drafts / FILES, _FILE_COLUMNS, map(self._file_row, files))
+            heard = [each for each in files if each.stop]
+            for name, split in dict.fromkeys(wanted):
+                form = FORMATS[name]
+                combined = {self._named(form.combined): heard}
+                tables = _own_tables(heard, name, self._named(form.ending)) if split else combined
+                progress = (listener.advance("Exporting", at / len(heard), name) for at in count())
+                for table, own in tables.items():
+                    (drafts / table).parent.mkdir(parents=True, exist_ok=True)
+                    rows = self._rows(store, (each for each, _ in zip(own, progress, strict=False)))
+                    write_columns(drafts / table, form, form.columns(self._no_rows), map(form.columns, rows))
+                if name == "raven" and not split:
+                    write_text(drafts / _RAVEN_LIST, "".join(f"{each.path}\n" for each in heard))
+            return tuple(self.folder / each.name for each in sorted(drafts.iterdir()))
+
+    def _rows(self, store: Store, files: Iterable[FileState]) -> Iterator[Rows]:
+        """Files count towards the offset whether or not anything was detected in them."""
+        before = offset = 0
+        for file in files:
+            for found in self._selection.detections(store.units(file)):
+                yield replace(self._no_rows, found=found, file=file, before=before, offset=offset)
+                before += len(found)
+            offset += file.stop
+
+    def _file_row(self, file: FileState) -> dict[str, Any]:
+        duration_s = round(file.stop / self.settings.rate_hz, 6) if file.stop else None
+        known = {"file": file.path, "status": file.status, "duration_s": duration_s, "message": file.message}
+        return dict.fromkeys(_FILE_COLUMNS) | known | {"model": self.settings.model}
+
+    def _named(self, pattern: str) -> str:
+        return pattern.format(model=re.sub(r"[^\w.+-]", "_", self.settings.model)[:20])
+
+
+def _own_tables(files: Sequence[FileState], folder: str, ending: str) -> dict[str, list[FileState]]:
+    """A table for each recording, in folders like the recordings' own, because cards repeat names."""
+    parents = [PurePath(each.path).parent.parts for each in files]
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*parents, strict=False))))
+    tables, taken = {}, set()
+    for file, parent in zip(files, parents, strict=True):
+        # Only recordings on several drives keep the first part, such as `C:\`.
+        folders = parent[shared:] if shared else (re.sub(r"\W", "", parent[0]), *parent[1:])
+        stem = os.fsencode(PurePath(file.path).stem)[:_LONGEST_STEM_BYTES].decode(errors="ignore")
+        marks = chain([""], (f"-{number}" for number in count(2)))
+        names = ("/".join([folder, *folders, f"{stem}{mark}{ending}"]) for mark in marks)
+        name = next(each for each in names if each.casefold() not in taken)
+        taken.add(name.casefold())
+        tables[name] = [file]
+    return tables
