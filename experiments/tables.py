@@ -58,9 +58,11 @@ def difference(new, old):
 
 
 def budget(result):
-    last = result["history"][-1]
+    """At the median epoch's pace, so that other work on the machine does not count."""
+    last, seconds = result["history"][-1], np.diff([0, *(row["seconds"] for row in result["history"])])
+    minutes = np.median(seconds) * len(seconds) * result["cores"] / 60
     kept = f", kept {result['kept_epoch']:.0f}" if result["kept_epoch"] != last["epoch"] else ""
-    return f"{last['epoch']:.0f} epochs{kept}; {last['seconds'] * result['cores'] / 60:.0f} core-min"
+    return f"{last['epoch']:.0f} epochs{kept}; {minutes:.0f} core-min"
 
 
 def main_rows(results):
