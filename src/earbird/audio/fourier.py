@@ -30,8 +30,7 @@ def resample(samples: Floats, length: int) -> Floats:
     if shared % 2 == 0:
         # The shorter one's last bin stands for both a positive and a negative frequency of the longer.
         spectrum[-1] *= 2 if length < len(samples) else 0.5
-    resampled: Floats = np.fft.irfft(spectrum, length, norm="forward")
-    return resampled
+    return np.asarray(np.fft.irfft(spectrum, length, norm="forward"), np.float32)
 
 
 def keep_band(samples: Floats, band: Band, *, rate_hz: int) -> Floats:
@@ -39,8 +38,7 @@ def keep_band(samples: Floats, band: Band, *, rate_hz: int) -> Floats:
     # Room for the filter to ring out, which would otherwise wrap around to the start.
     length = (len(samples) // rate_hz + 2) * rate_hz
     spectrum = np.fft.rfft(samples, length) * _response(band, length, rate_hz)
-    filtered: Floats = np.fft.irfft(spectrum, length)[: len(samples)]
-    return filtered
+    return np.asarray(np.fft.irfft(spectrum, length)[: len(samples)], np.float32)
 
 
 @lru_cache(8)

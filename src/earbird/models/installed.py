@@ -77,8 +77,10 @@ def seed_models(run: StrPath) -> list[Path]:
 def find_model(model: StrPath | None) -> Path:
     """The file of a model given by name, by path or by the folder of its training run."""
     installed = installed_models()
-    if model is None and (model := default_model()) not in installed:
-        raise UsageError(f"the default model, {model}, is gone. Choose another with `earbird models use`")
+    if model is None:
+        model = default_model()
+        if model not in installed:
+            raise UsageError(f"the default model, {model}, is gone. Choose another with `earbird models use`")
     if isinstance(model, str) and model in installed:
         return installed[model]
     for path in (Path(model), Path(model, RUN_MODEL)):

@@ -47,13 +47,13 @@ class Rows:
     offset: int = 0
 
     def seconds(self, samples: NDArray[Any]) -> Doubles:
-        return np.round(samples / self.settings.rate_hz, 6)
+        return np.asarray(samples / self.settings.rate_hz).round(6)
 
     def scores(self, decimals: int) -> Doubles:
         return sigmoid(self.found["audio_log_odds"] + self.shift).round(decimals)
 
     def text(self, of_classes: NDArray[np.object_]) -> NDArray[np.object_]:
-        return of_classes[self.found["label"]]
+        return of_classes.take(self.found["label"])
 
 
 def own_columns(rows: Rows) -> Columns:

@@ -48,11 +48,11 @@ def make_plan(store: Store, paths: Sequence[str], listener: Listener) -> Plan:
     known, plan, wanted = {each.path: each for each in store.files()}, Plan(), set(paths)
     numbers = count(1 + max((each.id for each in known.values()), default=0))
     elsewhere: dict[tuple[str, str], list[FileState]] = defaultdict(list)
-    for file in (each for each in known.values() if each.path not in wanted):
-        if file.stop:
-            elsewhere[file.stamp, Path(file.path).name].append(file)
-        elif not os.path.lexists(file.path):
-            store.remove(file)
+    for other in (each for each in known.values() if each.path not in wanted):
+        if other.stop:
+            elsewhere[other.stamp, Path(other.path).name].append(other)
+        elif not os.path.lexists(other.path):
+            store.remove(other)
     changed = 0
     for at, path in enumerate(paths):
         listener.advance("Looking", at / len(paths), f"{at} of {len(paths)} files")

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, count, takewhile
+from itertools import chain, count, islice, takewhile
 from pathlib import Path, PurePath
 from typing import Any, Unpack
 
@@ -107,12 +107,15 @@ class Survey:
             heard = [each for each in files if each.stop]
             for name, split in dict.fromkeys(wanted):
                 form = FORMATS[name]
-                combined = {self._named(form.combined): heard}
-                tables = _own_tables(heard, name, self._named(form.ending)) if split else combined
-                progress = (listener.advance("Exporting", at / len(heard), name) for at in count())
-                for table, own in tables.items():
+                tables = (
+                    _own_tables(heard, name, self._named(form.ending))
+                    if split
+                    else [self._named(form.combined)]
+                )
+                progress = _reporting(heard, name, listener)
+                for table in tables:
                     (drafts / table).parent.mkdir(parents=True, exist_ok=True)
-                    rows = self._rows(store, (each for each, _ in zip(own, progress, strict=False)))
+                    rows = self._rows(store, islice(progress, 1 if split else None))
                     write_columns(drafts / table, form, form.columns(self._no_rows), map(form.columns, rows))
                 if name == "raven" and not split:
                     write_text(drafts / _RAVEN_LIST, "".join(f"{each.path}\n" for each in heard))
@@ -136,11 +139,17 @@ class Survey:
         return pattern.format(model=re.sub(r"[^\w.+-]", "_", self.settings.model)[:20])
 
 
-def _own_tables(files: Sequence[FileState], folder: str, ending: str) -> dict[str, list[FileState]]:
+def _reporting(files: Sequence[FileState], detail: str, listener: Listener) -> Iterator[FileState]:
+    for at, file in enumerate(files):
+        listener.advance("Exporting", at / len(files), detail)
+        yield file
+
+
+def _own_tables(files: Sequence[FileState], folder: str, ending: str) -> list[str]:
     """A table for each recording, in folders like the recordings' own, because cards repeat names."""
     parents = [PurePath(each.path).parent.parts for each in files]
     shared = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*parents, strict=False))))
-    tables, taken = {}, set()
+    tables, taken = [], set()
     for file, parent in zip(files, parents, strict=True):
         # Only recordings on several drives keep the first part, such as `C:\`.
         folders = parent[shared:] if shared else (re.sub(r"\W", "", parent[0]), *parent[1:])
@@ -149,5 +158,5 @@ def _own_tables(files: Sequence[FileState], folder: str, ending: str) -> dict[st
         names = ("/".join([folder, *folders, f"{stem}{mark}{ending}"]) for mark in marks)
         name = next(each for each in names if each.casefold() not in taken)
         taken.add(name.casefold())
-        tables[name] = [file]
+        tables.append(name)
     return tables

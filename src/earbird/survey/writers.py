@@ -71,7 +71,8 @@ def _write_parquet(path: Path, empty: Columns, parts: Iterable[Columns]) -> None
     def batch(group: list[Columns]) -> RecordBatch:
         return RecordBatch.from_pydict({name: array(each) for name, each in joined(empty, group).items()})
 
-    batches, group, rows = [], [], 0
+    batches: list[RecordBatch] = []
+    group, rows = [], 0
     for columns in parts:
         group.append(columns)
         if (rows := rows + _count(columns)) >= _ROWS_A_GROUP:

@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from typing import Any
 
 import numpy as np
 import onnx
@@ -69,6 +70,7 @@ def compare_with_torch(
 def _strip_notes(graph: onnx.GraphProto) -> None:
     """The exporter's notes hold stack traces, and so the paths of whoever trained the model."""
     del graph.value_info[:]
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]
         part.ClearField("doc_string")
