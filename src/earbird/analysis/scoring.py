@@ -1,5 +1,6 @@
 """Running the network over units, on every core, while the next ones are decoded."""
 
+import math
 from collections import deque
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,7 +30,7 @@ def score_units(
     cuts: Iterable[CutUnit], runtime: Runtime, method: Method, *, workers: int
 ) -> Generator[ScoredUnit]:
     """Each unit with its logits, in order. No batch spans two units, so a unit's logits are its own."""
-    pool, batch = ThreadPoolExecutor(workers), runtime.batch
+    pool = ThreadPoolExecutor(workers)
     queue: deque[tuple[CutUnit, list[Future[Floats]]]] = deque()
     queued = 0
 
@@ -43,6 +44,8 @@ def score_units(
 
     try:
         for cut in cuts:
+            # Even a short clip keeps two cores busy.
+            batch = max(min(runtime.batch, math.ceil(len(cut.pieces) / 2)), 1)
             starts = range(0, len(cut.pieces), batch)
             queue.append((cut, [pool.submit(run, cut.pieces[at : at + batch]) for at in starts]))
             queued += _load(cut)

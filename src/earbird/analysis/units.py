@@ -79,10 +79,15 @@ def _cut_unit(unit: Unit, reader: Reader, method: Method) -> CutUnit:
         samples, stop, final = _read(unit, reader, method, ahead=(unit.stop - unit.start) // 4)
         samples = samples if final else samples[: unit.stop - unit.start]
         pieces = [each.moved(unit.start) for each in cutter.cut(samples)]
-    silent = not np.ptp(samples)
+    silent = _is_flat(samples)
     if method.skips_silence:
-        pieces = [each for each in pieces if not silent and len(each.values) and np.ptp(each.values)]
+        pieces = [each for each in pieces if not (silent or _is_flat(each.values))]
     return CutUnit(unit, pieces, final, stop, silent, reader.damage, reader.own_rate_hz)
+
+
+def _is_flat(values: Floats) -> bool:
+    """A few values settle it for nearly all sound."""
+    return not values.size or not (np.ptp(values[..., :64]) or np.ptp(values))
 
 
 def _read(unit: Unit, reader: Reader, method: Method, *, ahead: int) -> tuple[Floats, int, bool]:

@@ -193,7 +193,7 @@ class FileSource:
         for _, run in groupby(
             _gathered(frames), lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)
         ):
-            converter = av.AudioResampler("flt", rate=self.rate_hz, frame_size=BLOCK_SAMPLES)
+            converter = av.AudioResampler("flt", rate=self.rate_hz)
             try:
                 for frame in chain(run, [None]):
                     yield from converter.resample(frame)

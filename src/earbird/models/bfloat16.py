@@ -2,39 +2,35 @@
 
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from earbird.audio.blocks import Floats
 from earbird.models.metadata import EMBEDDING, IMAGE, INPUT, LOGITS
-from earbird.models.runtime import Runtime, gpu_providers, read_model
+from earbird.models.pooling import logit
+from earbird.models.runtime import Runtime, gpu_providers, open_session
 from earbird.parallel import usable_cores
 from earbird.progress import Listener
+from earbird.storage import home, write_atomically
 
-if TYPE_CHECKING:
-    import onnx
-
-_BATCH = 8
 _CPU_INFO = Path("/proc/cpuinfo")
+_NO_BFLOAT16 = "this processor has no bfloat16"
+# Rounding moves BirdNET's log-odds by about this much, as a standard deviation.
+_DOUBT = 0.05
 
 
 def open_fast(path: Path, listener: Listener) -> Runtime:
     """In bfloat16 where that is faster, and otherwise exactly."""
-    content = read_model(path)
-    if not (obstacle := _obstacle()):
-        import onnx
-
-        model = onnx.load_from_string(content)
-        if any(IMAGE in node.output for node in model.graph.node):
-            del content
-            return Bfloat16Runtime(model, source=str(path))
-        obstacle = "this model has no faster form"
-    listener.notice(f"Computing in full precision: {obstacle}")
-    return Runtime(content, source=str(path))
+    if obstacle := _obstacle():
+        listener.notice(f"Computing in full precision: {obstacle}")
+        return Runtime.open(path)
+    runtime = Bfloat16Runtime(path, source=str(path))
+    if runtime.precision == Runtime.precision:
+        listener.notice(f"Computing in full precision: {runtime.metadata.name} has no faster form")
+    return runtime
 
 
 def _obstacle() -> str:
@@ -42,68 +38,57 @@ def _obstacle() -> str:
         return "the GPU is faster"
     # Where the system tells, that saves the time that OpenVINO takes to load.
     if _CPU_INFO.exists() and "avx512_bf16" not in _CPU_INFO.read_text():
-        return "this processor has no bfloat16"
+        return _NO_BFLOAT16
     if not find_spec("openvino"):
         return '--fast needs the extra `fast`. In earbird\'s source folder, run: pip install ".[fast]"'
     # OpenVINO reports its use to its makers if it finds this package, and does without otherwise.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     import openvino
 
-    able = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return "" if able else "this processor has no bfloat16"
+    return "" if "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") else _NO_BFLOAT16
 
 
 class Bfloat16Runtime(Runtime):
-    """The spectrogram stays in float32: rounding it would leak loud bands into quiet ones."""
+    """The spectrogram stays in float32, since rounding it would leak loud bands into quiet ones.
 
-    precision = "bfloat16"
+    A piece with a score so near the model's threshold that rounding could decide is computed again, exactly.
+    """
 
-    def __init__(self, model: "onnx.ModelProto", *, source: str) -> None:
+    def __init__(self, model: Path, *, source: str) -> None:
         import openvino
 
-        cut = 1 + next(at for at, node in enumerate(model.graph.node) if IMAGE in node.output)
-        front = _part(model, slice(cut), {INPUT: None}, [IMAGE])
-        front.metadata_props.extend(model.metadata_props)
-        super().__init__(front.SerializeToString(), source=source)
-        self.batch, self._own = _BATCH, threading.local()
-        shape = self._image(np.zeros((1, *self.metadata.cutter.shape), np.float32)).shape
-        back = _part(model, slice(cut, None), {IMAGE: ["batch", *shape[1:]]}, [LOGITS, EMBEDDING])
-        core = openvino.Core()
-        network = core.read_model(back.SerializeToString(), b"")
+        super().__init__(model, source=source)
+        folder = home("cache") / "bfloat16" / "".join(filter(str.isalnum, self.metadata.identity[:32]))
+        front, back = folder / "front.onnx", folder / "back.onnx"
+        if not back.exists():
+            from earbird.models.writing import split_at_image
+
+            if not (parts := split_at_image(model)):
+                return
+            folder.mkdir(parents=True, exist_ok=True)
+            for path, content in zip((front, back), parts, strict=True):
+                with write_atomically(path) as file:
+                    file.write(content)
+            del parts, content
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16",
             "INFERENCE_NUM_THREADS": usable_cores(),
             "NUM_STREAMS": usable_cores(),
             "ENABLE_CPU_PINNING": False,
+            "CACHE_DIR": str(folder),
         }
-        self._network = core.compile_model(network, "CPU", settings)
-
-    def _image(self, pieces: Floats) -> Floats:
-        image: Floats = self._session.run([IMAGE], {INPUT: pieces})[0]
-        return image
+        self._front = open_session(front, source=str(front))
+        self._back = openvino.Core().compile_model(back, "CPU", settings)
+        self._own, self._thresholds = threading.local(), logit(self.metadata.thresholds)
+        self.precision = "bfloat16"
 
     def _infer(self, pieces: Floats) -> Sequence[Floats]:
+        if self.precision == Runtime.precision:
+            return super()._infer(pieces)
         if not hasattr(self._own, "request"):
-            self._own.request = self._network.create_infer_request()
-        outputs = self._own.request.infer([self._image(pieces)], share_inputs=True)
-        return outputs[LOGITS], outputs[EMBEDDING]
-
-
-def _part(
-    model: "onnx.ModelProto",
-    nodes: slice,
-    first: Mapping[str, Sequence[int | str] | None],
-    last: Sequence[str],
-) -> "onnx.ModelProto":
-    from onnx import TensorProto, helper
-
-    part = helper.make_model(
-        helper.make_graph(model.graph.node[nodes], "part", [], []),
-        opset_imports=model.opset_import,
-        ir_version=model.ir_version,
-    )
-    used = {name for node in part.graph.node for name in node.input}
-    part.graph.initializer.extend(each for each in model.graph.initializer if each.name in used)
-    part.graph.input.extend(helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in first.items())
-    part.graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in last)
-    return part
+            self._own.request = self._back.create_infer_request()
+        outputs = self._own.request.infer(self._front.run([IMAGE], {INPUT: pieces}), share_inputs=True)
+        logits, embeddings = outputs[LOGITS], outputs[EMBEDDING]
+        if (near := (np.abs(self.metadata.log_odds(logits) - self._thresholds) < _DOUBT).any(axis=1)).any():
+            logits[near], embeddings[near] = super()._infer(pieces[near])
+        return logits, embeddings

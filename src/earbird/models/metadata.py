@@ -18,7 +18,7 @@ KEY = "earbird"
 NAMES_KEY, RANGE_KEY = "earbird.names.", "earbird.range"
 FORMAT_VERSION = 1
 INPUT, LOGITS, EMBEDDING = "pieces", "logits", "embedding"
-# If a graph has a tensor of this name, all that follows it may be computed in reduced precision.
+# If a graph declares the shape of a tensor of this name, the nodes after it may run in reduced precision.
 IMAGE = "image"
 
 

@@ -17,10 +17,8 @@ import onnxruntime
 
 # TensorFloat-32, which is on by default, would round the spectrogram.
 _GPU_PROVIDERS = {"CUDAExecutionProvider": {"use_tf32": "0"}, "MIGraphXExecutionProvider": {}}
-_GPU_BATCH = 40
-# One window's activations fit the processor's cache, and those of a batch do not. But weights that do
-# not fit either are best fetched once for several windows.
-_LARGE_MODEL_BYTES, _LARGE_MODEL_BATCH = 25_000_000, 5
+# On a processor, a batch saves fetching the weights, until its activations outgrow the cache.
+_CPU_BATCH, _GPU_BATCH = 5, 40
 _SURELY_ABSENT = -100.0
 
 
@@ -28,24 +26,21 @@ def gpu_providers() -> list[tuple[str, dict[str, str]]]:
     return [each for each in _GPU_PROVIDERS.items() if each[0] in onnxruntime.get_available_providers()]
 
 
-def open_session(content: bytes, *, source: str) -> onnxruntime.InferenceSession:
+def open_session(model: bytes | Path, *, source: str) -> onnxruntime.InferenceSession:
     """On a GPU if there is one. Otherwise each call keeps to one core, and many threads may call at once."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     providers = [*gpu_providers(), "CPUExecutionProvider"]
+    # From a path it needs less time and memory, but it takes only paths that are valid Unicode.
+    given = (
+        model if isinstance(model, bytes) else str(model) if str(model).isprintable() else model.read_bytes()
+    )
     try:
-        return onnxruntime.InferenceSession(content, options, providers=providers)
+        return onnxruntime.InferenceSession(given, options, providers=providers)
     except Exception as error:  # ONNX Runtime's errors have no narrower base
         raise ModelError(f"{source}: not an ONNX file, or a damaged one ({error})") from None
-
-
-def read_model(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise ModelError(f"{path}: {error.strerror}") from None
 
 
 def _described(declared: Mapping[str, str], *, source: str) -> tuple[Metadata, dict[str, str]]:
@@ -59,25 +54,21 @@ def _described(declared: Mapping[str, str], *, source: str) -> tuple[Metadata, d
 
 
 class Runtime:
-    """A loaded model, which runs best on `batch` pieces at a time."""
+    """A loaded model, which runs best on up to `batch` pieces at a time."""
 
     precision = "float32"
 
-    def __init__(self, content: bytes, *, source: str) -> None:
-        self._session = open_session(content, source=source)
+    def __init__(self, model: bytes | Path, *, source: str) -> None:
+        self._session = open_session(model, source=source)
         self.metadata, self.names = _described(
             self._session.get_modelmeta().custom_metadata_map, source=source
         )
-        if self._session.get_inputs()[0].shape[:1] == [1]:
-            self.batch = 1
-        elif self._session.get_providers()[0] in _GPU_PROVIDERS:
-            self.batch = _GPU_BATCH
-        else:
-            self.batch = _LARGE_MODEL_BATCH if len(content) > _LARGE_MODEL_BYTES else 1
+        most = _GPU_BATCH if self._session.get_providers()[0] in _GPU_PROVIDERS else _CPU_BATCH
+        self.batch = 1 if self._session.get_inputs()[0].shape[:1] == [1] else most
 
     @staticmethod
     def open(path: Path) -> "Runtime":
-        return Runtime(read_model(path), source=str(path))
+        return Runtime(path, source=str(path))
 
     def run(self, pieces: Floats) -> tuple[Floats, Floats]:
         """Logits (pieces, classes) and embeddings (pieces, width) of a batch of pieces."""

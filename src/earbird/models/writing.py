@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from earbird.models.metadata import KEY, Metadata
+from earbird.models.metadata import IMAGE, KEY, Metadata
 
 _LEAST_HALVED = 256
 
@@ -20,6 +21,26 @@ def serialise(graph: onnx.ModelProto, metadata: Metadata, extras: Mapping[str, s
     helper.set_model_props(model, {**extras, KEY: replace(metadata, identity=identity).to_json()})
     content: bytes = model.SerializeToString()
     return content
+
+
+def split_at_image(path: Path) -> list[bytes]:
+    """The model up to the image that its graph declares, and the model from there on. None without one."""
+    model = onnx.load(path, format="protobuf")
+    if not (images := [each for each in model.graph.value_info if each.name == IMAGE]):
+        return []
+    nodes, parts = list(model.graph.node), []
+    cut = 1 + next(at for at, node in enumerate(nodes) if IMAGE in node.output)
+    for own, inputs, outputs in (
+        (nodes[:cut], model.graph.input, images),
+        (nodes[cut:], images, model.graph.output),
+    ):
+        used = {name for node in own for name in node.input}
+        graph = helper.make_graph(
+            own, "part", inputs, outputs, [each for each in model.graph.initializer if each.name in used]
+        )
+        part = helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
+        parts.append(part.SerializeToString())
+    return parts
 
 
 def halve_weights(graph: onnx.GraphProto, *, but: tuple[str, ...] = ()) -> None:

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-# Beyond this, the waves of a convolution would outweigh most networks.
-_LONGEST_CONVOLVED = 1024
+# Beyond this, the waves would outweigh most networks.
+_LONGEST_MULTIPLIED = 1024
 
 
 class Features(nn.Module):
@@ -43,18 +43,39 @@ class PowerSpectrum(nn.Module):
         self.register_buffer("waves", None, persistent=False)
 
     def make_portable(self) -> None:
-        """Compute the transform as a convolution, which every ONNX engine runs fast."""
-        if len(self.window) <= _LONGEST_CONVOLVED:
-            waves = torch.fft.rfft(torch.diag(self.window.double())).T[self._bins]
-            self.waves = torch.cat([waves.real, waves.imag])[:, None].float()
+        """Compute the transform as matrix products, which every ONNX engine runs fast."""
+        if len(self.window) <= _LONGEST_MULTIPLIED:
+            waves = torch.fft.rfft(torch.diag(self.window.double()))[
+                1 : len(self.window) // 2 + 1, self._bins
+            ]
+            if len(self.window) % 2 == 0:
+                waves[-1] /= 2  # the middle sample is its own mirror image
+            self.waves = torch.stack([waves.real, waves.imag]).float()
 
     def forward(self, samples: Tensor) -> Tensor:
         if self._padding:
             samples = F.pad(samples[:, None], (self._padding, self._padding), "reflect")[:, 0]
         if self.waves is not None:
-            parts = F.conv1d(samples[:, None], self.waves, stride=self._hop)
-            real, imaginary = (parts * parts).split(len(self.waves) // 2, dim=1)
-            return torch.add(real, imaginary)
+            # Cosines are even about a frame's middle and sines odd, so folding it halves the work.
+            frames, half = self._frames(samples), self.waves.shape[1]
+            first, second = (
+                frames[..., 1 : half + 1],
+                frames[..., len(self.window) - half : len(self.window)].flip(2),
+            )
+            real, imaginary = (first + second) @ self.waves[0], (first - second) @ self.waves[1]
+            return (real * real + imaginary * imaginary).transpose(1, 2)
         spectra = torch.fft.rfft(samples.unfold(1, len(self.window), self._hop) * self.window)
         power: Tensor = spectra.real[..., self._bins].square() + spectra.imag[..., self._bins].square()
         return power.transpose(1, 2)
+
+    def _frames(self, samples: Tensor) -> Tensor:
+        """Frames, lengthened to whole hops. `unfold` would be exported as a slow gather of single samples."""
+        count, hops = (
+            (samples.shape[1] - len(self.window)) // self._hop + 1,
+            -(-len(self.window) // self._hop),
+        )
+        length = (count + hops - 1) * self._hop
+        rows = F.pad(samples, (0, max(length - samples.shape[1], 0)))[:, :length].unflatten(
+            1, (-1, self._hop)
+        )
+        return torch.cat([rows[:, at : at + count] for at in range(hops)], dim=2)

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import timm
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from earbird.errors import ModelError, UsageError
@@ -25,7 +26,7 @@ class Pooled(nn.Module):
         features: Tensor = self.backbone.forward_features(image)  # type: ignore[operator]
         if features.ndim != 4 or features.shape[1] != self.backbone.num_features:
             raise UsageError("this backbone gives no convolutional feature map; choose a CNN")
-        over_time = features.float().mean(dim=2)
+        over_time = F.avg_pool2d(features.float(), (features.shape[2], 1)).squeeze(2)
         # The maximum keeps one short call from being averaged away.
         return (over_time.mean(dim=2) + over_time.amax(dim=2)) / 2
 
