@@ -81,6 +81,8 @@ class Bfloat16Runtime(Runtime):
         self._back = openvino.Core().compile_model(back, "CPU", settings)
         self._own, self._thresholds = threading.local(), logit(self.metadata.thresholds)
         self.precision = "bfloat16"
+        # OpenVINO's bindings set themselves up in their first call, and deadlock if two threads make it.
+        self._infer(np.zeros((1, *self.metadata.cutter.shape), np.float32))
 
     def _infer(self, pieces: Floats) -> Sequence[Floats]:
         if self.precision == Runtime.precision:
