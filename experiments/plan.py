@@ -5,8 +5,8 @@ LEAST_ELEVATIONS = 10
 OPTIMISERS = ("adadelta", "adamax", "adam", "nadam", "rmsprop", "adagrad")
 
 
-def recipe(base, *, epochs=20, **sections):
-    """A sixth of the thesis's epochs. All runs share one split, so none draws a test split of its own."""
+def recipe(base, *, epochs=15, **sections):
+    """An eighth of the thesis's epochs. All runs share one split, so none draws a test split of its own."""
     return {"base": base, "schedule": {"epochs": epochs}, "validation": {"test_share": 0.0}, **sections}
 
 
@@ -17,11 +17,11 @@ RUNS = {
     "cuberun-mwfd": recipe("cuberun-mwfd"),
     "no-augmentation": recipe("cuberun-mfcc", augment={"kind": "none"}),
     **{name: recipe("cuberun-mfcc", optimiser={"kind": name}) for name in OPTIMISERS},
-    "run-3": recipe("cnn-bird-2"),
-    "run-4": recipe("cnn-bird-2", prediction={"pooling": "top_variance"}),
-    "default": recipe("default"),
-    "run-1": recipe("cnn-bird-1"),
-    "run-2": recipe("cnn-bird-1", cutter={"remove_empty": False}),
+    "run-3": recipe("cnn-bird-2", epochs=20),
+    "run-4": recipe("cnn-bird-2", epochs=20, prediction={"pooling": "top_variance"}),
+    "default": recipe("default", epochs=12),
+    "run-1": recipe("cnn-bird-1", epochs=20),
+    "run-2": recipe("cnn-bird-1", epochs=20, cutter={"remove_empty": False}),
     "cuberun": recipe("cuberun"),
     "resnet18": recipe("resnet18"),
 }

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import sys
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -129,6 +130,7 @@ def test_fast_is_close_and_never_mixed_with_exact(birdnet, path, tmp_path):
         pytest.skip("no bfloat16 here")
     windows = song(48_000)[:288_000].reshape(2, -1)
     np.testing.assert_allclose(*(expit(each.runtime.run(windows)[0]) for each in (fast, birdnet)), atol=0.03)
+    assert not sys.modules["openvino_telemetry"]
     earbird.scan(EXAMPLE, tmp_path / "survey", fast)
     with pytest.raises(UsageError, match="was bfloat16, now float32"):
         earbird.scan(EXAMPLE, tmp_path / "survey", birdnet)

@@ -12,6 +12,7 @@ from earbird.training.networks.network import BODIES, Network
 from earbird.training.optimisers import learning_rate, make_optimiser
 from earbird.training.recipe_files import load_recipe
 from earbird.training.settings import OptimiserSettings
+from earbird.training.trainer import Trainer
 
 SPECTROGRAM, CELLS = (1, 256, 512), (1, 200, 310)
 
@@ -217,3 +218,13 @@ def test_the_seven_optimisers(kind):
         weight.grad = torch.tensor([gradient])
         optimiser.step()
     assert weight.item() == pytest.approx(-sum(published_steps(kind, gradients)), rel=2e-6)
+
+
+def test_settled_statistics_are_the_mean_under_the_last_weights():
+    recipe = load_recipe("cuberun-mfcc")
+    trainer, seen = Trainer(Network(recipe, 3), recipe), []
+    norm = trainer.network.keras_norms[-1]
+    norm.running_mean.fill_(99)
+    norm.register_forward_pre_hook(lambda _, given: seen.append(given[0].float().mean(dim=(0, 2, 3))))
+    trainer.settle_norms((torch.randn(2, 66_150), torch.zeros(2, 3), torch.ones(2, 3)) for _ in range(3))
+    torch.testing.assert_close(norm.running_mean, torch.stack(seen).mean(dim=0), atol=1e-3, rtol=0)

@@ -7,9 +7,11 @@ import sys
 import time
 import tracemalloc
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
 from conftest import command, run
@@ -19,7 +21,9 @@ from tones import RATE, expected_scores, record, table
 
 import earbird
 from earbird.analysis import units
+from earbird.cutters.median_clipping import SignalSegments
 from earbird.errors import SurveyError, UsageError
+from earbird.models.writing import serialise
 from earbird.progress import Listener
 from earbird.storage import sole_writer
 from earbird.survey import scanning
@@ -293,3 +297,14 @@ def test_memory_does_not_depend_on_length(ear, tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]
+
+
+def test_a_papers_cutter_works_one_unit_at_a_time(ear, tones_path, tmp_path):
+    about = replace(ear.metadata, cutter=SignalSegments(RATE))
+    (tmp_path / "m.onnx").write_bytes(serialise(onnx.load(tones_path), about))
+    record(tmp_path / "a.wav", 250, (FIRST, 10, 14, 0.9), (SECOND, 243, 247, 0.9))
+    rows = earbird.scan(tmp_path / "a.wav", tmp_path / "survey", tmp_path / "m.onnx", merge=True).detections()
+    assert rows["scientific_name"].tolist() == [FIRST, SECOND]
+    assert np.c_[rows["start_s"], rows["end_s"]] == pytest.approx(np.array([[10, 14], [243, 247]]), abs=0.2)
+    with pytest.raises(UsageError, match="picks its own pieces"):
+        earbird.scan(tmp_path / "a.wav", tmp_path / "other", tmp_path / "m.onnx", overlap_s=0.5)

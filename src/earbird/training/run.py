@@ -27,6 +27,7 @@ from earbird.training.settings import PathSettings
 from earbird.training.trainer import Trainer
 
 RECIPE = "recipe.toml"
+_STEPS_A_SETTLING, _LEAST_SETTLING, _MOST_SETTLING = 40, 10, 100
 # What `minutes` keeps back for the end: the export, and validation at this many times real time.
 _EXPORT_S, _VALIDATION_SPEED = 15, 150
 _LEAST_TRAINING_SHARE = 0.25
@@ -74,6 +75,10 @@ def train(
                 fit(trainer, state, batches, settings, run=run, listener=listener)
         if trainer.best:
             trainer.network.load_state_dict(trainer.best)
+        elif trainer.network.keras_norms and state.step >= _STEPS_A_SETTLING * _LEAST_SETTLING:
+            # Running statistics trail the weights by 100 steps, which can ruin a network that learns fast.
+            steps = range(state.step, state.step + min(state.step // _STEPS_A_SETTLING, _MOST_SETTLING))
+            trainer.settle_norms(batches[at] for at in steps)
         return write_model(run, trainer.network, state, corpus, batches, settings, listener)
 
 

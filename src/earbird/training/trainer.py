@@ -84,6 +84,14 @@ class Trainer:
         )
         return means(sums.tolist()) | {"micro_ap": float(precision)}
 
+    def settle_norms(self, batches: Iterable[Batch]) -> None:
+        """Replace the running statistics of Keras's normalisation with their mean under today's weights."""
+        torch.manual_seed(self._recipe.schedule.seed)
+        with torch.no_grad():
+            for number, batch in enumerate(batches):
+                self.network.begin_step(number)
+                self._logits(self.ready(batch)[0])
+
     def remember_as_best(self) -> None:
         self.best = {name: value.detach().clone() for name, value in self.network.state_dict().items()}
 

@@ -46,7 +46,7 @@ def audio_graph(content: bytes) -> onnx.ModelProto:
     weights, bias = map(source.constant, head.inputs[1:])
     graph.add("Gemm", EMBEDDING, weights, bias, transB=1, name=LOGITS)
     graph.declare({INPUT: [WINDOW]}, {LOGITS: [CLASSES], EMBEDDING: [weights.shape[1]]})
-    shape = ["batch", len(channels), _BANDS, _FRAMES]
+    shape = ("batch", len(channels), _BANDS, _FRAMES)
     graph.proto.value_info.append(onnx.helper.make_tensor_value_info(IMAGE, onnx.TensorProto.FLOAT, shape))
     return graph.model()
 
