@@ -7,9 +7,8 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 
-from earbird.progress import QUIET
+from earbird.progress import QUIET, Listener
 from earbird.training.checkpoint import RunState
 from earbird.training.examples.batches import Batches
 from earbird.training.loop import fit
@@ -20,12 +19,24 @@ from earbird.training.recipe import Recipe
 from earbird.training.trainer import Trainer
 
 
+class BareSteps(Listener):
+    """One bare step after each real one, so that both meet the same state of the machine."""
+
+    def __init__(self, trainer, ready):
+        self.trainer, self.ready, self.seconds = trainer, ready, 0.0
+
+    def advance(self, stage, fraction, detail=""):
+        started = time.perf_counter()
+        self.trainer.network.train()
+        self.trainer.descend(*self.ready)
+        self.seconds += time.perf_counter() - started
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="+", type=Path)
     parser.add_argument("--negatives", action="append", type=Path, default=[])
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--seconds", type=float, default=60)
     arguments = parser.parse_args()
 
     recipe = Recipe()
@@ -34,20 +45,18 @@ def main():
     batches = Batches(corpus, recipe)
     ready = trainer.ready(batches[0])
     trainer.descend(*ready)
-    ratios = []
-    for _ in range(arguments.rounds):
-        # The real loop: reading, mixing, features, augmentation, validation and a checkpoint.
-        state, started = RunState({}, "", budget_s=arguments.seconds), time.perf_counter()
-        with tempfile.TemporaryDirectory() as run:
-            fit(trainer, state, batches, recipe, run=Path(run), listener=QUIET)
-        real_s, started = time.perf_counter() - started, time.perf_counter()
-        trainer.network.train()
-        for _ in range(state.step):
-            trainer.descend(*ready)
-        bare_s, crops = time.perf_counter() - started, state.step * recipe.schedule.batch_size
-        ratios.append(bare_s / real_s)
-        print(f"training {crops / real_s:.0f} crops/s, bare {crops / bare_s:.0f} crops/s: {ratios[-1]:.0%}")
-    print(f"median {median(ratios):.0%}")
+    # The real loop: reading, mixing, features, augmentation, validation and checkpoints.
+    bare, state, started = (
+        BareSteps(trainer, ready),
+        RunState({}, "", budget_s=arguments.seconds),
+        time.perf_counter(),
+    )
+    with tempfile.TemporaryDirectory() as run:
+        fit(trainer, state, batches, recipe, run=Path(run), listener=bare)
+    real_s, crops = time.perf_counter() - started - bare.seconds, state.step * recipe.schedule.batch_size
+    print(
+        f"training {crops / real_s:.0f} crops/s, bare {crops / bare.seconds:.0f}: {bare.seconds / real_s:.0%}"
+    )
 
 
 if __name__ == "__main__":

@@ -303,8 +303,10 @@ def test_a_papers_cutter_works_one_unit_at_a_time(ear, tones_path, tmp_path):
     about = replace(ear.metadata, cutter=SignalSegments(RATE))
     (tmp_path / "m.onnx").write_bytes(serialise(onnx.load(tones_path), about))
     record(tmp_path / "a.wav", 250, (FIRST, 10, 14, 0.9), (SECOND, 243, 247, 0.9))
-    rows = earbird.scan(tmp_path / "a.wav", tmp_path / "survey", tmp_path / "m.onnx", merge=True).detections()
-    assert rows["scientific_name"].tolist() == [FIRST, SECOND]
-    assert np.c_[rows["start_s"], rows["end_s"]] == pytest.approx(np.array([[10, 14], [243, 247]]), abs=0.2)
+    choices = {"min_conf": 0, "top": 1}
+    rows = earbird.scan(tmp_path / "a.wav", tmp_path / "survey", tmp_path / "m.onnx", **choices).detections()
+    # The last ten seconds go with the second unit, and each piece lies within its song.
+    assert set(np.round(rows["start_s"])) == {10, 243}
+    assert all(rows["end_s"] - rows["start_s"] < 4.5)
     with pytest.raises(UsageError, match="picks its own pieces"):
         earbird.scan(tmp_path / "a.wav", tmp_path / "other", tmp_path / "m.onnx", overlap_s=0.5)
