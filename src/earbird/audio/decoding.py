@@ -19,6 +19,8 @@ from earbird.errors import AudioError
 
 # Containers only: a playlist under an audio file's name would make FFmpeg open other files and hosts.
 _FORMATS = "aac,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,ogg,w64,wav,wv"
+# FFmpeg would otherwise spend 15 ms on each 16-bit WAV, searching it for a film's sound track in disguise.
+_OPTIONS = {"format_whitelist": _FORMATS, "max_probe_packets": "1"}
 _EXACT_FORMATS = {"aiff", "flac", "w64", "wav"}
 _REMEMBERED_S = 20
 _LONGEST_PACKET_S = 2
@@ -100,9 +102,7 @@ class FileSource:
             file = self._resources.enter_context(self._path.open("rb"))
             if not file.peek(1):
                 raise self._error("the file is empty")
-            self._container = self._resources.enter_context(
-                av.open(file, "r", container_options={"format_whitelist": _FORMATS})
-            )
+            self._container = self._resources.enter_context(av.open(file, "r", container_options=_OPTIONS))
         except av.FFmpegError:
             raise self._error(_NOT_AUDIO) from None
         except OSError as error:
