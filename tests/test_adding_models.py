@@ -34,7 +34,7 @@ def scores(model, *audio):
 
 
 def add(tmp_path, labels=tones.LABELS, network=None, **facts):
-    (tmp_path / "labels.txt").write_text(labels)
+    (tmp_path / "labels.txt").write_text(labels, encoding="utf-8")
     given = {"labels": tmp_path / "labels.txt", "rate_hz": tones.RATE, "window_s": 1} | facts
     add_model("mine", tones.network(tmp_path / "n.onnx", **network or {}), Facts(**given), QUIET)
     return earbird.load_model("mine")
@@ -57,7 +57,7 @@ def test_any_classifier_keeps_its_scores(home, tmp_path, song, network):
 
 
 def test_a_softmax_and_a_table_of_labels(home, tmp_path, song):
-    model = add(tmp_path, "idx;sci_name;com_name\n0;A a;One\n1;B b;Two\n2;C c;\n", output="softmax")
+    model = add(tmp_path, "idx;sci_name;com_name\n0;A\xa0a;One\n1;B b;Two\n2;C c;\n", output="softmax")
     assert [(each.id, each.common_name) for each in model.labels] == [
         ("A a", "One"),
         ("B b", "Two"),
@@ -75,6 +75,7 @@ def test_an_engine_is_listed_but_never_claimed(ear, song):
     ("wrong", "message"),
     [
         ({"labels": "One\nTwo\n"}, "2 labels, but .* logits has 3"),
+        ({"labels": "scientific_name,common_name\n,One\nB b,\nC c,\n"}, "'One' has no scientific name"),
         ({"window_s": 3}, "not a batch of windows of 24000"),
         ({"rate_hz": None}, "needs --labels"),
         ({"embedding": "x"}, "no output 'x'"),

@@ -122,4 +122,6 @@ def _scores(ends: Ends, facts: Facts, labels: int) -> str:
 
 
 def _label(scientific: str, common: str) -> Label:
-    return Label(scientific, common, birdnet.kind_of(scientific))
+    if not (name := " ".join(scientific.split())):
+        raise UsageError(f"the label {common!r} has no scientific name, and every class needs one")
+    return Label(name, common, birdnet.kind_of(name))
