@@ -9,6 +9,7 @@ import soxr
 
 from earbird.audio.arrays import ArraySource, Samples
 from earbird.audio.blocks import Block, Floats, Source
+from earbird.audio.channels import Channel
 from earbird.audio.decoding import FileSource
 from earbird.errors import AudioError
 from earbird.storage import StrPath
@@ -26,7 +27,7 @@ class Reader:
     What a range holds never depends on what was read before it.
     """
 
-    def __init__(self, audio: Audio, *, rate_hz: int | None) -> None:
+    def __init__(self, audio: Audio, *, rate_hz: int | None, channel: Channel = "auto") -> None:
         self._source: Source = ArraySource(audio) if isinstance(audio, Samples) else FileSource(Path(audio))
         self._audio, self.own_rate_hz = audio, self._source.rate_hz
         self.rate_hz = rate_hz or self.own_rate_hz
