@@ -10,6 +10,7 @@ from pathlib import Path
 
 from earbird.progress import QUIET, Listener
 from earbird.training.checkpoint import RunState
+from earbird.training.devices import choose_device
 from earbird.training.examples.batches import Batches
 from earbird.training.loop import fit
 from earbird.training.memory import reusing_memory
@@ -41,7 +42,9 @@ def main():
 
     recipe = Recipe()
     corpus = prepare_corpus(arguments.data, arguments.negatives, recipe, QUIET)
-    trainer = Trainer(Network(recipe, len(corpus.outputs), download=True).train(), recipe)
+    trainer = Trainer(
+        Network(recipe, len(corpus.outputs), download=True).train(), recipe, choose_device("auto")
+    )
     batches = Batches(corpus, recipe)
     ready = trainer.ready(batches[0])
     trainer.descend(*ready)

@@ -222,7 +222,7 @@ def test_the_seven_optimisers(kind):
 
 def test_settled_statistics_are_the_mean_under_the_last_weights():
     recipe = load_recipe("cuberun-mfcc")
-    trainer, seen = Trainer(Network(recipe, 3), recipe), []
+    trainer, seen = Trainer(Network(recipe, 3), recipe, torch.device("cpu")), []
     norm = trainer.network.keras_norms[-1]
     norm.running_mean.fill_(99)
     norm.register_forward_pre_hook(lambda _, given: seen.append(given[0].float().mean(dim=(0, 2, 3))))

@@ -22,11 +22,14 @@ _NO_BFLOAT16 = "this processor has no bfloat16"
 _DOUBT = 0.05
 
 
-def open_fast(path: Path, listener: Listener) -> Runtime:
+def open_fast(path: Path, listener: Listener, device: str = "auto") -> Runtime:
     """In bfloat16 where that is faster, and otherwise exactly."""
+    if gpu_providers(device) and (runtime := Runtime.open(path, device)).on_gpu:
+        listener.notice("Computing in full precision: the GPU is faster")
+        return runtime
     if obstacle := _obstacle():
         listener.notice(f"Computing in full precision: {obstacle}")
-        return Runtime.open(path)
+        return Runtime.open(path, "cpu")
     runtime = Bfloat16Runtime(path, source=str(path))
     if runtime.precision == Runtime.precision:
         listener.notice(f"Computing in full precision: {runtime.metadata.name} has no faster form")
@@ -34,8 +37,6 @@ def open_fast(path: Path, listener: Listener) -> Runtime:
 
 
 def _obstacle() -> str:
-    if gpu_providers():
-        return "the GPU is faster"
     # Where the system tells, that saves the time that OpenVINO takes to load.
     if _CPU_INFO.exists() and "avx512_bf16" not in _CPU_INFO.read_text():
         return _NO_BFLOAT16
@@ -57,7 +58,7 @@ class Bfloat16Runtime(Runtime):
     def __init__(self, model: Path, *, source: str) -> None:
         import openvino
 
-        super().__init__(model, source=source)
+        super().__init__(model, source=source, device="cpu")
         folder = home("cache") / "bfloat16" / "".join(filter(str.isalnum, self.metadata.identity[:32]))
         front, back = folder / "front.onnx", folder / "back.onnx"
         if not back.exists():

@@ -15,6 +15,7 @@ from earbird.progress import QUIET, Listener
 from earbird.storage import StrPath, as_paths, remove_drafts, sole_writer, write_text
 from earbird.training.checkpoint import CHECKPOINT, RunState, check_same_run, differences, read_state, restore
 from earbird.training.corpus import Corpus
+from earbird.training.devices import choose_device
 from earbird.training.examples.batches import Batches
 from earbird.training.finish import Training, write_model
 from earbird.training.loop import fit
@@ -42,6 +43,7 @@ def train(
     recipe: StrPath = "default",
     minutes: float | None = None,
     seed: int | None = None,
+    device: str = "auto",
     listener: Listener = QUIET,
 ) -> Training:
     """Train on catalogues and write `output`/model.onnx. The same call goes on after an interruption.
@@ -52,6 +54,7 @@ def train(
     started, run, sources = time.monotonic(), Path(output), as_paths(data)
     changes = {name: value for name, value in {"minutes": minutes, "seed": seed}.items() if value is not None}
     settings = _with_paths(load_recipe(recipe, {"schedule": changes}), bool(sources), listener)
+    chosen = choose_device(device)
     Network(settings, 2)  # parts that do not fit are refused before any audio is decoded
     if run.exists() and not run.is_dir():
         raise UsageError(f"{run}: a file, but a training needs a folder")
@@ -59,7 +62,7 @@ def train(
     batches = Batches(corpus, settings)
     with sole_writer(run, "training"):
         remove_drafts(run)
-        trainer, state = _begin(run, corpus, settings, listener)
+        trainer, state = _begin(run, corpus, settings, chosen, listener)
         if batches.size != settings.schedule.batch_size:
             listener.notice(f"The corpus is small, so a batch has {batches.size} pieces")
         write_text(run / RECIPE, settings.to_toml())
@@ -100,7 +103,9 @@ def _with_paths(recipe: Recipe, has_data: bool, listener: Listener) -> Recipe:
     return recipe.model_copy(update={"paths": paths})
 
 
-def _begin(run: Path, corpus: Corpus, recipe: Recipe, listener: Listener) -> tuple[Trainer, RunState]:
+def _begin(
+    run: Path, corpus: Corpus, recipe: Recipe, device: torch.device, listener: Listener
+) -> tuple[Trainer, RunState]:
     checkpoint, base = run / CHECKPOINT, recipe.paths.continue_from
     state = RunState(
         recipe.learning_settings() | {_CONTINUES: bool(base)}, corpus.fingerprint(), corpus.outputs
@@ -116,7 +121,7 @@ def _begin(run: Path, corpus: Corpus, recipe: Recipe, listener: Listener) -> tup
             f"{run} already holds a model, and no checkpoint of its training. Choose another folder"
         )
     torch.manual_seed(recipe.schedule.seed)
-    trainer = Trainer(Network(recipe, len(corpus.outputs), download=not (own or base)), recipe)
+    trainer = Trainer(Network(recipe, len(corpus.outputs), download=not (own or base)), recipe, device)
     listener.notice(
         f"{len(corpus.labels)} species; {len(corpus.training)} training and "
         f"{len(corpus.validation)} validation recordings; "

@@ -1,4 +1,4 @@
-"""Steps of gradient descent, on the best device that there is."""
+"""Steps of gradient descent."""
 
 from collections.abc import Iterable
 
@@ -7,24 +7,12 @@ import torch
 from torch import Tensor
 
 from earbird.evaluation.metrics import micro_average_precision
+from earbird.training.devices import has_bfloat16
 from earbird.training.examples.batches import Batch
 from earbird.training.losses import LOSSES
 from earbird.training.networks.network import Network
 from earbird.training.optimisers import learning_rate, make_optimiser
 from earbird.training.recipe import Recipe
-
-
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware itself computes in bfloat16. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def means(sums: Iterable[float]) -> dict[str, float | None]:
@@ -34,8 +22,8 @@ def means(sums: Iterable[float]) -> dict[str, float | None]:
 
 
 class Trainer:
-    def __init__(self, network: Network, recipe: Recipe) -> None:
-        self.device = best_device()
+    def __init__(self, network: Network, recipe: Recipe, device: torch.device) -> None:
+        self.device = device
         self.bfloat16 = has_bfloat16(self.device)
         self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = make_optimiser(network.parameters(), recipe.optimiser)
