@@ -20,10 +20,11 @@ _QUEUED_PER_WORKER = 16
 
 @dataclass(frozen=True)
 class ScoredUnit:
-    """A unit, and the logits (pieces, classes) of its pieces."""
+    """A unit, and the logits (pieces, classes) and embeddings (pieces, width) of its pieces."""
 
     cut: CutUnit
     logits: Floats
+    embeddings: Floats
 
 
 def score_units(
@@ -31,16 +32,17 @@ def score_units(
 ) -> Generator[ScoredUnit]:
     """Each unit with its logits, in order. No batch spans two units, so a unit's logits are its own."""
     pool = ThreadPoolExecutor(workers)
-    queue: deque[tuple[CutUnit, list[Future[Floats]]]] = deque()
+    queue: deque[tuple[CutUnit, list[Future[tuple[Floats, Floats]]]]] = deque()
     queued = 0
 
-    def run(pieces: Sequence[Piece]) -> Floats:
-        return runtime.run(np.stack([method.prepare(piece) for piece in pieces]))[0]
+    def run(pieces: Sequence[Piece]) -> tuple[Floats, Floats]:
+        return runtime.run(np.stack([method.prepare(piece) for piece in pieces]))
 
     def finish() -> ScoredUnit:
         cut, batches = queue.popleft()
-        nothing = np.empty((0, len(runtime.metadata.labels)), np.float32)
-        return ScoredUnit(cut, np.concatenate([nothing, *(each.result() for each in batches)]))
+        nothing = np.empty((0, len(runtime.metadata.labels)), np.float32), np.empty((0, 0), np.float32)
+        results = [each.result() for each in batches] or [nothing]
+        return ScoredUnit(cut, *map(np.concatenate, zip(*results, strict=True)))
 
     try:
         for cut in cuts:

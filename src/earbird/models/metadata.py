@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from earbird.models.pooling import POOLINGS, Doubles, Pooling, softmax_log_odds
 KEY = "earbird"
 # Further keys, apart because they are large and seldom read. A language's code ends the first.
 NAMES_KEY, RANGE_KEY = "earbird.names.", "earbird.range"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+BIRDNET_GATE = "birdnet-2.4"
 INPUT, LOGITS, EMBEDDING = "pieces", "logits", "embedding"
 # If a graph declares the shape of a tensor of this name, the nodes after it may run in reduced precision.
 IMAGE = "image"
@@ -31,8 +32,20 @@ class Elevations:
     deviation_m: float
 
 
+class Sighting(NamedTuple):
+    """How many training recordings of a class one cell of a coarse grid has. `month` is 0 if unknown."""
+
+    label: int
+    lat: float
+    lon: float
+    month: int
+    recordings: int
+
+
 @dataclass(frozen=True)
 class Metadata:
+    """`gate` names the built-in test for birds that fits its embedding, if one does."""
+
     name: str
     rate_hz: int
     cutter: Cutter
@@ -41,6 +54,8 @@ class Metadata:
     thresholds: tuple[float, ...]
     output: Literal["sigmoid", "softmax"] = "sigmoid"
     elevations: tuple[Elevations, ...] = ()
+    sightings: tuple[Sighting, ...] = ()
+    gate: str = ""
     resampling: Literal["stream", "window"] = "stream"
     highest_hz: float | None = None
     identity: str = ""
@@ -96,6 +111,9 @@ class Metadata:
             fields["labels"] = tuple(Label(**label) for label in fields["labels"])
             fields["thresholds"] = tuple(fields["thresholds"])
             fields["elevations"] = tuple(Elevations(**each) for each in fields["elevations"])
+            fields["sightings"] = tuple(Sighting(*each) for each in fields.get("sightings", ()))
+            if version == 1 and fields["description"].startswith("BirdNET 2.4:"):
+                fields["gate"] = BIRDNET_GATE
             return Metadata(**fields)
         except (KeyError, TypeError, ValueError) as error:
             raise ModelError(f"{source}: its metadata is damaged ({error})") from None

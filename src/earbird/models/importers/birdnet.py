@@ -20,7 +20,7 @@ from earbird.models.importers.birdnet_graph import (
 from earbird.models.importers.fetching import Download
 from earbird.models.importers.files import Files, Known
 from earbird.models.installed import BIRDNET
-from earbird.models.metadata import NAMES_KEY, RANGE_KEY, Metadata
+from earbird.models.metadata import BIRDNET_GATE, NAMES_KEY, RANGE_KEY, Metadata
 from earbird.models.pooling import Maximum
 from earbird.models.writing import serialise
 from earbird.progress import Listener
@@ -77,6 +77,7 @@ def convert(files: Files, listener: Listener) -> bytes:
         pooling=Maximum(),
         labels=tuple(labels),
         thresholds=(_THRESHOLD,) * CLASSES,
+        gate=BIRDNET_GATE,
         # It hears the faintest trace of a resampler, so only its makers' own way gives their scores.
         resampling="window",
         highest_hz=HIGHEST_HZ,
