@@ -42,8 +42,12 @@ class Row:
             raise self.error(f"{column} is {text!r}, which is not a number")
         return value
 
+    @property
+    def where(self) -> str:
+        return f"{self.path}, line {self.line}"
+
     def error(self, problem: str) -> TableError:
-        return TableError(f"{self.path}, line {self.line}: {problem}")
+        return TableError(f"{self.where}: {problem}")
 
 
 def read_text(path: Path) -> str:

@@ -9,12 +9,13 @@ from xml.etree import ElementTree
 
 from earbird.audio.finding import AUDIO_SUFFIXES, find_files
 from earbird.catalogue.cells import recordist_in, tidy
-from earbird.catalogue.recordings import Annotation, Entry
+from earbird.catalogue.recordings import Annotation, Entry, with_circumstances
 
 _DETAILS = {
     "media_id": "MediaId",
     "lat": "Latitude",
     "lon": "Longitude",
+    "elevation_m": "Elevation",
     "date": "Date",
     "time": "Time",
     "quality": "Quality",
@@ -44,7 +45,7 @@ def read_birdclef(root: Path) -> tuple[list[Entry], list[str]]:
     for path in find_files(root, AUDIO_SUFFIXES) or _beside(root):
         sounds[path.stem.casefold()].append(path)
     entries = [_entry(path, fields, sounds) for path, fields in records.items()]
-    return _one_name_a_class(entries), failures
+    return with_circumstances(_one_name_a_class(entries)), failures
 
 
 def _beside(root: Path) -> list[Path]:
@@ -67,7 +68,6 @@ def _entry(xml: Path, fields: Mapping[str, str], sounds: Mapping[str, Sequence[P
         recordist=recordist_in(fields.get("Author", "")) or fields.get("AuthorID", ""),
         common_name=fields.get("VernacularNames", "").partition(",")[0],
         code=code,
-        elevation=fields.get("Elevation", ""),
         details={ours: fields.get(theirs, "") for ours, theirs in _DETAILS.items()},
     )
 

@@ -1,8 +1,8 @@
 """What the names and values in every kind of catalogue mean."""
 
-import re
+from typing import Literal, TypeAlias
 
-from earbird.catalogue.recordings import Split
+Split: TypeAlias = Literal["", "train", "validation", "test"]
 
 SPLITS: dict[str, Split] = {
     "": "",
@@ -17,12 +17,16 @@ SPLITS: dict[str, Split] = {
 # How R, pandas and people write an empty cell.
 _NOTHING = {"", "-", "?", "#n/a", "n/a", "na", "nan", "none", "null"}
 _NOBODY = {"anonymous", "unknown"}
-_LOWEST_M, _HIGHEST_M = -500, 9000
 
 
 def tidy(text: str) -> str:
     """The text with single spaces, or "" if it stands for no value."""
     return "" if text.strip().casefold() in _NOTHING else " ".join(text.split())
+
+
+def is_empty(text: str) -> bool:
+    """Whether nothing was meant. A question mark means a value that its writer did not know."""
+    return text != "?" and text.casefold() in _NOTHING
 
 
 def recordist_in(text: str) -> str:
@@ -35,15 +39,3 @@ def split_name(text: str) -> tuple[str, str]:
     if " " not in name.strip():
         name, common_name = text.replace("_", " "), ""
     return " ".join(name.split()), common_name.strip()
-
-
-def metres_in(text: str) -> float:
-    """An elevation such as `1200`, `1200,5` or `1 200 m`. Raises ValueError with what is wrong."""
-    number = re.sub(r"(?<=\d) (?=\d{3}\b)", "", text.casefold().removesuffix("m").strip())
-    if re.fullmatch(r"[1-9][.,]\d{3}", number):
-        raise ValueError("may or may not mean thousands")
-    if not re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", number):
-        raise ValueError("is not a number of metres")
-    if not _LOWEST_M <= (metres := float(number.replace(",", "."))) <= _HIGHEST_M:
-        raise ValueError(f"is not from {_LOWEST_M} to {_HIGHEST_M} m")
-    return metres

@@ -38,6 +38,7 @@ def read_kaggle_row(row: Row) -> Entry:
         common_name=tidy(row.text("common_name")),
         code=codes[0],
         details={ours: row.text(theirs) for ours, theirs in _DETAILS.items()},
+        where=row.where,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from earbird.catalogue.cells import metres_in, tidy
+from earbird.catalogue.circumstance_cells import Problem, agreed, summaries
 from earbird.catalogue.recordings import Annotation, Catalogue, Entry, Recording
 from earbird.errors import TableError
 from earbird.labels import Label, name_key
@@ -28,10 +28,13 @@ def merge(entries: Sequence[Entry], failures: Iterable[str] = ()) -> Catalogue:
                     common_name = label.common_name or entry.common_name
                     labels[name] = Label(name, common_name, code=label.code or entry.code)
         by_path[entry.path].append(entry)
-    remarks: list[str] = []
-    recordings = tuple(_recording(path, by_path[path], remarks) for path in sorted(by_path))
+    problems = [problem for entry in entries for problem in entry.problems]
+    recordings = tuple(_recording(path, by_path[path], problems) for path in sorted(by_path))
     return Catalogue(
-        recordings, tuple(labels[name] for name in sorted(labels)), tuple(failures), tuple(remarks)
+        recordings,
+        tuple(labels[name] for name in sorted(labels)),
+        tuple(failures),
+        tuple(summaries(problems)),
     )
 
 
@@ -49,22 +52,18 @@ def _usual_spellings(entries: Sequence[Entry]) -> dict[str, str]:
     return {name: usual[name_key(name)] for name in counts}
 
 
-def _recording(path: Path, entries: Sequence[Entry], remarks: list[str]) -> Recording:
+def _recording(path: Path, entries: Sequence[Entry], problems: list[Problem]) -> Recording:
     splits = sorted({entry.split for entry in entries} - {""})
     if len(splits) > 1:
         raise TableError(f"{path}: listed in the splits {' and '.join(splits)}. A recording belongs to one")
-    elevation_m = None
-    if elevation := next((text for entry in entries if (text := tidy(entry.elevation))), ""):
-        try:
-            elevation_m = metres_in(elevation)
-        except ValueError as problem:
-            remarks.append(f"{path}: its elevation {elevation!r} {problem}, so it counts as unknown")
+    circumstances, disagreements = agreed(str(path), (entry.circumstances for entry in entries))
+    problems += disagreements
     return Recording(
         path,
         tuple(dict.fromkeys(entry.annotation for entry in entries if entry.annotation)),
         splits[0] if splits else "",
         next((entry.recordist for entry in entries if entry.recordist), ""),
-        elevation_m,
+        circumstances,
         _agreed_details(entries),
     )
 

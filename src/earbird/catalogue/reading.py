@@ -9,7 +9,7 @@ from earbird.catalogue import kaggle, rows
 from earbird.catalogue.birdclef import read_birdclef
 from earbird.catalogue.folders import read_folders
 from earbird.catalogue.merging import merge
-from earbird.catalogue.recordings import Catalogue, Entry, Split
+from earbird.catalogue.recordings import Catalogue, Entry, Split, with_circumstances
 from earbird.errors import TableError
 from earbird.progress import Listener
 from earbird.tables import read_table
@@ -68,10 +68,11 @@ def _read_sources(sources: Sequence[Path]) -> tuple[list[list[Entry]], list[str]
 def _read_source(source: Path) -> tuple[list[Entry], list[str]]:
     if not source.is_dir():
         table = read_table(source, rows.REQUIRED, kaggle.REQUIRED)
-        return [
+        entries = [
             rows.read_row(row) if set(rows.REQUIRED) <= row.cells.keys() else kaggle.read_kaggle_row(row)
             for row in table
-        ], []
+        ]
+        return with_circumstances(entries), []
     entries, failures = read_birdclef(source)
     if entries:
         described = {each.path for each in entries}

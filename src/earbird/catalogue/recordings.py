@@ -1,14 +1,14 @@
 """What is known about a labelled recording."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
 
+from earbird.catalogue.cells import Split as Split
+from earbird.catalogue.circumstance_cells import Problem, read_circumstances
+from earbird.circumstances import UNKNOWN, Circumstances
 from earbird.labels import Label
-
-Split: TypeAlias = Literal["", "train", "validation", "test"]
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,18 @@ class Annotation:
 
 @dataclass(frozen=True)
 class Recording:
-    """`details` are the source's other columns, such as `lat` and `licence`, as text."""
+    """`details` are the source's other columns, such as `quality` and `licence`, as text."""
 
     path: Path
     annotations: tuple[Annotation, ...]
     split: Split = ""
     recordist: str = ""
-    elevation_m: float | None = None
+    circumstances: Circumstances = UNKNOWN
     details: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def elevation_m(self) -> float | None:
+        return self.circumstances.elevation_m
 
     @property
     def media_id(self) -> str:
@@ -77,8 +81,19 @@ class Entry:
     recordist: str = ""
     common_name: str = ""
     code: str = ""
-    elevation: str = ""
     details: Mapping[str, str] = field(default_factory=dict)
+    where: str = ""
+    circumstances: Circumstances = UNKNOWN
+    problems: tuple[Problem, ...] = ()
+
+
+def with_circumstances(entries: Sequence[Entry]) -> list[Entry]:
+    """The entries of one source, each with what its details say of when and where."""
+    said = read_circumstances([(each.where or str(each.path), each.details) for each in entries])
+    return [
+        replace(entry, circumstances=known, problems=problems) if problems or known != UNKNOWN else entry
+        for entry, (known, problems) in zip(entries, said, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -86,7 +101,7 @@ class Catalogue:
     """Recordings, once each and in order of path, and the labels of their species.
 
     `failures` has a message for each file of labels that could not be read, and `remarks` one for
-    each value that counts as unknown.
+    each kind of value that counts as unknown.
     """
 
     recordings: tuple[Recording, ...]

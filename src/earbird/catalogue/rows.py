@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from earbird.catalogue.cells import SPLITS, recordist_in, split_name, tidy
+from earbird.catalogue.circumstance_cells import cells_of, columns_in
 from earbird.catalogue.recordings import Annotation, Catalogue, Entry
 from earbird.labels import name_key
 from earbird.tables import Row, write_table
@@ -13,8 +14,9 @@ from earbird.tables import Row, write_table
 REQUIRED = ("file", "species")
 _OPTIONAL = (
     *("common_name", "code", "split", "background", "absent"),
-    *("start_s", "end_s", "recordist", "elevation_m"),
+    *("start_s", "end_s", "recordist"),
 )
+FILE_COLUMNS = ("file", "filename", "file_name", "filepath", "file_path", "path", "audio_file", "recording")
 
 
 def read_row(row: Row) -> Entry:
@@ -32,12 +34,14 @@ def read_row(row: Row) -> Entry:
         recordist_in(row.text("recordist")),
         tidy(row.text("common_name")) or split_name(row.text("species"))[1],
         tidy(row.text("code")),
-        row.text("elevation_m") or row.text("elevation"),
         {name: text for name, text in row.cells.items() if name not in (*REQUIRED, *_OPTIONAL, "")},
+        row.where,
     )
 
 
-def file_in(row: Row, column: str) -> str:
+def file_in(row: Row, *columns: str) -> str:
+    """The cell of the first of these columns that the table has."""
+    column = next(name for name in columns if name in row.cells)
     if not row.text(column):
         raise row.error("the file is not named")
     # Backslashes are separators, so that a table made on Windows works anywhere.
@@ -59,10 +63,14 @@ def _rows(catalogue: Catalogue, table: Path) -> Iterator[dict[str, object]]:
     for recording in catalogue.recordings:
         same_drive = recording.path.drive == folder.drive
         file = Path(os.path.relpath(recording.path, folder)) if same_drive else recording.path
+        # A cell that could not be read stays as it was, under our name for its column.
+        ours = {theirs: name for name, theirs in columns_in(tuple(recording.details)).items()}
+        details = {ours.get(name, name): text for name, text in recording.details.items()}
+        details |= cells_of(recording.circumstances)
         for note in recording.annotations:
             label = labels.get(note.species[0]) if len(note.species) == 1 else None
             yield {
-                **recording.details,
+                **details,
                 "file": file.as_posix(),
                 **{name: ";".join(getattr(note, name)) for name in ("species", "background", "absent")},
                 **dict(zip(("start_s", "end_s"), note.span_s or (), strict=False)),
@@ -70,8 +78,6 @@ def _rows(catalogue: Catalogue, table: Path) -> Iterator[dict[str, object]]:
                 "code": label and label.code,
                 "split": recording.split,
                 "recordist": recording.recordist,
-                # No more decimals, since three would look like thousands.
-                "elevation_m": recording.elevation_m and round(recording.elevation_m, 2),
             }
 
 
