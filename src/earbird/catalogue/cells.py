@@ -1,6 +1,9 @@
 """What the names and values in every kind of catalogue mean."""
 
+import re
 from typing import Literal, TypeAlias
+
+from earbird.labels import Kind, name_key
 
 Split: TypeAlias = Literal["", "train", "validation", "test"]
 
@@ -17,6 +20,12 @@ SPLITS: dict[str, Split] = {
 # How R, pandas and people write an empty cell.
 _NOTHING = {"", "-", "?", "#n/a", "n/a", "na", "nan", "none", "null"}
 _NOBODY = {"anonymous", "unknown"}
+_NO_BIRD = {"background", "negative", "negatives", "no bird", "no birds", "nocall", "noise", "silence"}
+_ANIMALS = (
+    "animal amphibia amphibian bat cricket frog grasshopper insect insecta mammal mammalia reptilia toad"
+)
+_KINDS: dict[str, Kind] = {"bird": "bird", "aves": "bird", "human": "human", "noise": "noise"}
+_KINDS |= dict.fromkeys([*_ANIMALS.split(), "land mammal", "other animal"], "animal")
 
 
 def tidy(text: str) -> str:
@@ -31,6 +40,19 @@ def is_empty(text: str) -> bool:
 
 def recordist_in(text: str) -> str:
     return "" if text.strip().casefold() in _NOBODY else tidy(text)
+
+
+def kind_in(text: str) -> Kind | None:
+    """From earbird's own word for it, a group such as `frogs`, or a class such as `Amphibia`."""
+    return _KINDS.get(key := name_key(text)) or _KINDS.get(key.removesuffix("s"))
+
+
+def means_no_bird(name: str) -> bool:
+    return name_key(name.replace("-", " ")) in _NO_BIRD
+
+
+def looks_scientific(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Z][a-z]+ [a-z]+", name))
 
 
 def split_name(text: str) -> tuple[str, str]:

@@ -56,7 +56,7 @@ def read_circumstances(
     )
     # Spreadsheets and pandas give a column of bare dates the time 00:00:00.
     bare = not any(_has_time(moment, text) for text in {each.get("date", "") for each in said})
-    parsers = _PARSERS | {"datetime": moment, "date": lambda text: _dated(moment(text), bare=bare)}
+    parsers = dict(_PARSERS, datetime=moment, date=lambda text: _dated(moment(text), bare=bare))
 
     @cache
     def read(cells: tuple[tuple[str, str], ...]) -> tuple[Circumstances, dict[str, str]]:
@@ -162,6 +162,12 @@ def _circumstances(
     cells: Mapping[str, str], parsers: Mapping[str, Callable[[str], Any]]
 ) -> tuple[Circumstances, dict[str, str]]:
     values, problems = {}, {}
+    # Beside the latitude 42.48, the elevation 1,250 means thousands, and so does 1.250 beside 42,48.
+    for decimal, thousands in (".,", ",."):
+        if decimal in cells.get("lat", "") and re.fullmatch(
+            rf"\d[{thousands}]\d{{3}}", cells.get("elevation_m", "")
+        ):
+            cells = {**cells, "elevation_m": cells["elevation_m"].replace(thousands, "")}
     for column, text in cells.items():
         try:
             if text == "?":

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from earbird.catalogue.cells import recordist_in, tidy
+from earbird.catalogue.cells import kind_in, recordist_in, tidy
 from earbird.catalogue.recordings import Annotation, Entry
 from earbird.catalogue.rows import file_in
 from earbird.tables import Row, seconds_in
@@ -19,6 +19,10 @@ _DETAILS = {
     "licence": "license",
     "source": "url",
 }
+
+
+def is_kaggle(row: Row) -> bool:
+    return row.cells.keys() >= set(REQUIRED) and not row.cells.keys() >= {"file", "species"}
 
 
 def read_kaggle_row(row: Row) -> Entry:
@@ -39,6 +43,7 @@ def read_kaggle_row(row: Row) -> Entry:
         code=codes[0],
         details={ours: row.text(theirs) for ours, theirs in _DETAILS.items()},
         where=row.where,
+        kind=kind_in(row.text("class_name")),
     )
 
 

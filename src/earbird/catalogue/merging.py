@@ -8,27 +8,35 @@ from pathlib import Path
 from earbird.catalogue.circumstance_cells import Problem, agreed, summaries
 from earbird.catalogue.recordings import Annotation, Catalogue, Entry, Recording
 from earbird.errors import TableError
-from earbird.labels import Label, name_key
+from earbird.labels import Kind, Label, name_key
 
 
-def merge(entries: Sequence[Entry], failures: Iterable[str] = ()) -> Catalogue:
-    spelling = _usual_spellings(entries)
+def merge(entries: Sequence[Entry], failures: Iterable[str] = (), classes: Sequence[Label] = ()) -> Catalogue:
+    """What `classes` say of a label holds over what the entries say."""
+    spelling, described = _usual_spellings(entries, classes), {each.id: each for each in classes}
+    problems = [problem for entry in entries for problem in entry.problems]
+    kinds: dict[str, Kind] = {each.id: each.kind for each in classes}
     by_path: dict[Path, list[Entry]] = defaultdict(list)
     labels: dict[str, Label] = {}
     for entry in entries:
         if note := entry.annotation:
             species, background, absent = (
-                tuple(spelling[name] for name in names)
+                tuple(dict.fromkeys(spelling[name] for name in names))
                 for names in (note.species, note.background, note.absent)
             )
             entry = replace(entry, annotation=Annotation(species, background, absent, note.span_s))
             for name in species:
-                label = labels.setdefault(name, Label(name))
+                label = labels.setdefault(name, described.get(name) or Label(name))
                 if len(species) == 1:
-                    common_name = label.common_name or entry.common_name
-                    labels[name] = Label(name, common_name, code=label.code or entry.code)
+                    kind = kinds.setdefault(name, entry.kind) if entry.kind else label.kind
+                    if entry.kind not in (None, kind) and name not in described:
+                        problems.append(
+                            Problem(entry.where, "kind", f"{entry.kind!r} is not {kind!r} as above")
+                        )
+                    labels[name] = Label(
+                        name, label.common_name or entry.common_name, kind, label.code or entry.code
+                    )
         by_path[entry.path].append(entry)
-    problems = [problem for entry in entries for problem in entry.problems]
     recordings = tuple(_recording(path, by_path[path], problems) for path in sorted(by_path))
     return Catalogue(
         recordings,
@@ -38,7 +46,7 @@ def merge(entries: Sequence[Entry], failures: Iterable[str] = ()) -> Catalogue:
     )
 
 
-def _usual_spellings(entries: Sequence[Entry]) -> dict[str, str]:
+def _usual_spellings(entries: Sequence[Entry], classes: Sequence[Label]) -> dict[str, str]:
     """For each name or code, the most frequent of the names that mean the same."""
     notes = [entry.annotation for entry in entries if entry.annotation]
     counts = Counter(name for note in notes for name in (*note.species, *note.background, *note.absent))
@@ -49,7 +57,9 @@ def _usual_spellings(entries: Sequence[Entry]) -> dict[str, str]:
         if entry.code and entry.annotation and len(entry.annotation.species) == 1
     }
     usual |= {name_key(code): usual[name_key(name)] for code, name in sorted(coded) if code != name}
-    return {name: usual[name_key(name)] for name in counts}
+    stated = {name_key(name): each.id for each in classes for name in (each.common_name, each.code) if name}
+    stated |= {name_key(each.id): each.id for each in classes}
+    return {name: stated.get(name_key(each := usual[name_key(name)]), each) for name in counts}
 
 
 def _recording(path: Path, entries: Sequence[Entry], problems: list[Problem]) -> Recording:

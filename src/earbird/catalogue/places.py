@@ -1,8 +1,11 @@
 """Coordinates and elevations as people type them. Each function raises ValueError with what is wrong."""
 
+import math
 import re
+import unicodedata
 
 from earbird.circumstances import HIGHEST_M, LOWEST_M
+from earbird.tables import number_in
 
 _NUMBER = r"\d+(?:\.\d*)?|\.\d+"
 _ANGLE = re.compile(
@@ -28,15 +31,14 @@ def longitude_in(text: str) -> float:
 
 def metres_in(text: str, *, in_feet: bool = False) -> float:
     """An elevation such as `1200`, `1200,5`, `1 200 m` or `4000 ft`."""
-    plain = " ".join(text.casefold().replace("\N{MINUS SIGN}", "-").split())
+    plain = " ".join(text.casefold().split())
     number, *unit = re.split(r" ?(m|ft|feet)\.?(?: ?a\.?s\.?l\.?)?$", plain)
-    number = re.sub(r"(?<=\d)[ '](?=\d{3}\b)|(?<=\d),(?=\d{3}\.)|(?<=\d)\.(?=\d{3},)", "", number)
     if re.fullmatch(r"[1-9][.,]\d{3}", number):
         raise ValueError(f"{text!r} is ambiguous: it may or may not mean thousands")
-    if not re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", number):
+    if math.isnan(value := number_in(number)):
         raise ValueError(f"{text!r} is not a number of metres")
     in_feet = unit[0] != "m" if unit else in_feet
-    metres = float(number.replace(",", ".")) * (_METRES_PER_FOOT if in_feet else 1)
+    metres = value * (_METRES_PER_FOOT if in_feet else 1)
     if not LOWEST_M <= metres <= HIGHEST_M:
         raise ValueError(f"{text!r} is not from {LOWEST_M} to {HIGHEST_M} m")
     return metres
@@ -45,7 +47,9 @@ def metres_in(text: str, *, in_feet: bool = False) -> float:
 def _degrees_in(text: str, sides: str, limit: int) -> float:
     plain = re.sub(r"(?<=[nsew])(orth|outh|ast|est)\b|deg(rees)?", "", text.casefold())
     problem = ValueError(f"{text!r} is not a number of degrees {' or '.join(sides.upper())}")
-    if not (parts := _ANGLE.fullmatch(" ".join(plain.translate(_MARKS).split()))):
+    if not (
+        parts := _ANGLE.fullmatch(" ".join(unicodedata.normalize("NFKC", plain.translate(_MARKS)).split()))
+    ):
         raise problem
     side = (parts["before"] or "") + (parts["after"] or "")
     *whole, last = (each for each in parts.group("degrees", "minutes", "seconds") if each)

@@ -1,15 +1,18 @@
 """Reading catalogues of any kind, for each use."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from earbird.audio.finding import find_recordings
 from earbird.catalogue import kaggle, rows
 from earbird.catalogue.birdclef import read_birdclef
-from earbird.catalogue.folders import read_folders
+from earbird.catalogue.classes import classes_in, is_class_table, read_classes
+from earbird.catalogue.folders import read_folder
 from earbird.catalogue.merging import merge
-from earbird.catalogue.recordings import Catalogue, Entry, Split, with_circumstances
+from earbird.catalogue.recordings import Catalogue, Source, Split, with_circumstances
+from earbird.catalogue.selections import Sounds, is_selection_table, read_selections
 from earbird.errors import TableError
 from earbird.progress import Listener
 from earbird.tables import read_table
@@ -17,16 +20,14 @@ from earbird.tables import read_table
 
 def read_catalogue(sources: Sequence[Path]) -> Catalogue:
     """Every row."""
-    tables, failures = _read_sources(sources)
-    return merge([entry for table in tables for entry in table], failures)
+    return _merged(_read_sources(sources))
 
 
 def read_training_catalogue(sources: Sequence[Path]) -> Catalogue:
     """What training reads: every row but those about a file that any row puts in the test split."""
-    tables, failures = _read_sources(sources)
-    entries = [entry for table in tables for entry in table]
-    held_out = {each.path for each in merge(entries).recordings if each.split == "test"}
-    return merge([entry for entry in entries if entry.path not in held_out], failures)
+    whole = _merged(tables := _read_sources(sources))
+    held_out = {each.path for each in whole.recordings if each.split == "test"}
+    return _merged(tables, held_out) if held_out else whole
 
 
 def read_test_catalogue(sources: Sequence[Path], *, split: Split = "") -> Catalogue:
@@ -34,10 +35,9 @@ def read_test_catalogue(sources: Sequence[Path], *, split: Split = "") -> Catalo
 
     The labels cover all rows.
     """
-    tables, failures = _read_sources(sources)
-    divided = [table for table in tables if split or any(entry.split == "test" for entry in table)]
-    in_divided = {entry.path for table in divided for entry in table}
-    whole = merge([entry for table in tables for entry in table], failures)
+    whole = _merged(tables := _read_sources(sources))
+    divided = [table for table in tables if split or any(entry.split == "test" for entry in table.entries)]
+    in_divided = {entry.path for table in divided for entry in table.entries}
     chosen = [
         each for each in whole.recordings if each.split == (split or "test") or each.path not in in_divided
     ]
@@ -51,36 +51,56 @@ def report_problems(catalogue: Catalogue, listener: Listener) -> None:
         listener.notice(message)
 
 
-def _read_sources(sources: Sequence[Path]) -> tuple[list[list[Entry]], list[str]]:
-    tables, failures = [], []
-    for source in sources:
-        entries, unread = _read_source(source)
-        if not entries:
-            raise TableError(f"{source}: it holds no recordings")
-        unread += [f"{each.path}: its XML file has no ClassId" for each in entries if not each.annotation]
-        if not (entries := [each for each in entries if each.annotation]):
-            raise TableError(f"{source}: its XML files have no ClassId. `earbird predict` scores such a set")
-        tables.append(entries)
-        failures += unread
-    return tables, failures
+def _merged(sources: Sequence[Source], held_out: Collection[Path] = ()) -> Catalogue:
+    catalogue = merge(
+        [entry for each in sources for entry in each.entries if entry.path not in held_out],
+        [failure for each in sources for failure in each.failures],
+        [label for each in sources for label in each.classes],
+    )
+    return replace(
+        catalogue, remarks=(*(text for each in sources for text in each.remarks), *catalogue.remarks)
+    )
 
 
-def _read_source(source: Path) -> tuple[list[Entry], list[str]]:
-    if not source.is_dir():
-        table = read_table(source, rows.REQUIRED, kaggle.REQUIRED)
-        entries = [
-            rows.read_row(row) if set(rows.REQUIRED) <= row.cells.keys() else kaggle.read_kaggle_row(row)
-            for row in table
+def _read_sources(paths: Sequence[Path]) -> list[Source]:
+    sources, near = [], cache(lambda folder: (Sounds.around(folder), classes_in(folder)))
+    for path in paths:
+        if is_class_table(path) and len(paths) > 1:
+            sources.append(Source(classes=read_classes(path)))
+            continue
+        if is_selection_table(path):
+            sounds, classes = near(path.parent)
+            source = replace(read_selections(path, sounds), classes=classes)
+        else:
+            source = _read_folder(path) if path.is_dir() else _read_table(path)
+        if not source.entries:
+            raise TableError(f"{path}: it holds no recordings")
+        unread = [
+            f"{each.path}: its XML file has no ClassId" for each in source.entries if not each.annotation
         ]
-        return with_circumstances(entries), []
-    entries, failures = read_birdclef(source)
+        if not (entries := [each for each in source.entries if each.annotation]):
+            raise TableError(f"{path}: its XML files have no ClassId. `earbird predict` scores such a set")
+        sources.append(replace(source, entries=entries, failures=[*source.failures, *unread]))
+    return sources
+
+
+def _read_table(path: Path) -> Source:
+    if not (table := list(read_table(path, *rows.LAYOUTS, kaggle.REQUIRED))):
+        return Source()
+    if kaggle.is_kaggle(table[0]):
+        return Source(with_circumstances(list(map(kaggle.read_kaggle_row, table))))
+    return rows.read_rows(table)
+
+
+def _read_folder(root: Path) -> Source:
+    entries, failures = read_birdclef(root)
     if entries:
         described = {each.path for each in entries}
-        if rest := [path for path in find_recordings(source) if path.resolve() not in described]:
+        if rest := [path for path in find_recordings(root) if path.resolve() not in described]:
             failures.append(
-                f"{source}: left out {len(rest)} recordings without readable XML, such as {rest[0].name}"
+                f"{root}: left out {len(rest)} recordings without readable XML, such as {rest[0].name}"
             )
-        return entries, failures
-    if failures and (source / "xml").is_dir():
+        return Source(entries, failures=failures)
+    if failures and (root / "xml").is_dir():
         raise TableError(failures[0])
-    return read_folders(source), []
+    return read_folder(root)

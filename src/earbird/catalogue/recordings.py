@@ -8,7 +8,7 @@ from pathlib import Path
 from earbird.catalogue.cells import Split as Split
 from earbird.catalogue.circumstance_cells import Problem, read_circumstances
 from earbird.circumstances import UNKNOWN, Circumstances
-from earbird.labels import Label
+from earbird.labels import Kind, Label
 
 
 @dataclass(frozen=True)
@@ -83,15 +83,28 @@ class Entry:
     code: str = ""
     details: Mapping[str, str] = field(default_factory=dict)
     where: str = ""
+    kind: Kind | None = None
     circumstances: Circumstances = UNKNOWN
     problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    """What one table or folder says. `classes` are described in it, whether or not any entry has them."""
+
+    entries: Sequence[Entry] = ()
+    classes: Sequence[Label] = ()
+    failures: Sequence[str] = ()
+    remarks: Sequence[str] = ()
 
 
 def with_circumstances(entries: Sequence[Entry]) -> list[Entry]:
     """The entries of one source, each with what its details say of when and where."""
     said = read_circumstances([(each.where or str(each.path), each.details) for each in entries])
     return [
-        replace(entry, circumstances=known, problems=problems) if problems or known != UNKNOWN else entry
+        replace(entry, circumstances=known, problems=entry.problems + problems)
+        if problems or known != UNKNOWN
+        else entry
         for entry, (known, problems) in zip(entries, said, strict=True)
     ]
 

@@ -116,7 +116,7 @@ def read_sites(path: Path, listener: Listener) -> Sites:
 
 
 def _path(row: Row) -> Path:
-    if "file" not in row.cells and set(kaggle.REQUIRED) <= row.cells.keys():
+    if kaggle.is_kaggle(row):
         return kaggle.read_kaggle_row(row).path
     return row.path.parent / file_in(row, *_COLUMNS)
 
