@@ -1,13 +1,13 @@
 """An array in memory as a recording."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earbird.audio.blocks import BLOCK_SAMPLES, NOT_NUMBERS, Block, layout_problem, mix_down
+from earbird.audio.blocks import BLOCK_SAMPLES, Floats, layout_problem
 from earbird.errors import AudioError
 
 
@@ -35,18 +35,23 @@ class ArraySource:
         self._frames = frames if frames.shape[0] >= frames.shape[1] else frames.T
         if problem := layout_problem(samples.rate_hz, self._frames.shape[1]):
             raise AudioError(f"{samples}: {problem}")
-        self.rate_hz = int(samples.rate_hz)
-        self.damage = ""
+        self.rate_hz, self.channels = int(samples.rate_hz), self._frames.shape[1]
+        self.stated_s, self.seeks, self.damage = len(self._frames) / self.rate_hz, True, ""
 
-    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        frames = self._frames[:stop]
-        kind, half_range = frames.dtype.kind, np.float32(2.0 ** (8 * frames.itemsize - 1))
-        for at in range(start, len(frames), BLOCK_SAMPLES):
-            part = frames[at : at + BLOCK_SAMPLES].astype(np.float32)
-            mono, broken = mix_down(part if kind == "f" else part / half_range - np.float32(kind == "u"))
-            if broken:
-                self.damage = NOT_NUMBERS
-            yield Block(at, mono)
+    def frames(self, start: int) -> Generator[Floats]:
+        for at in range(start, len(self._frames), BLOCK_SAMPLES):
+            yield as_floats(self._frames[at : at + BLOCK_SAMPLES])
 
     def close(self) -> None:
         pass
+
+
+def as_floats(values: NDArray[Any]) -> Floats:
+    """A copy in which full scale is 1."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        floats = values.astype(np.float32)
+    if values.dtype.kind != "f":
+        floats *= np.float32(2.0 ** (1 - 8 * values.itemsize))
+    if values.dtype.kind == "u":
+        floats -= 1
+    return floats

@@ -1,6 +1,6 @@
 """The shapes in which audio moves through earbird."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -11,10 +11,9 @@ Floats: TypeAlias = NDArray[np.float32]
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1_000, 1_000_000
 MAX_CHANNELS = 64
+LONGEST_H = 1_000
 BLOCK_SAMPLES = 1 << 16
-# Full scale is 1, but some programs write floats in 32-bit integer units.
-_LARGEST_SAMPLE = 2.0**32
-NOT_NUMBERS = "samples that are not numbers were read as silence"
+CUT_OFF = "it is shorter than its header says"
 
 
 @dataclass(frozen=True)
@@ -35,28 +34,22 @@ class Block:
 
 
 class Source(Protocol):
-    """A recording at its own rate. `damage` says what could not be read so far, if anything."""
+    """A recording at its own rate. `damage` says what could not be read so far, if anything.
+
+    One that `seeks` begins anywhere at the same cost. `stated_s` is what its header says, or else 0.
+    """
 
     rate_hz: int
+    channels: int
+    stated_s: float
+    seeks: bool
     damage: str
 
-    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        """Consecutive blocks from `start` up to `stop` or the recording's end."""
+    def frames(self, start: int) -> Generator[Floats]:
+        """Consecutive arrays (samples, channels) from `start` to the end. It voids any earlier call."""
         ...
 
     def close(self) -> None: ...
-
-
-def mix_down(frames: Floats) -> tuple[Floats, bool]:
-    """Average (samples, channels) to (samples,), and say whether non-numbers had to be zeroed."""
-    broken = not (frames.min() >= -_LARGEST_SAMPLE and frames.max() <= _LARGEST_SAMPLE)
-    if broken:
-        frames = np.where(np.abs(frames) <= _LARGEST_SAMPLE, frames, np.float32(0))
-    if (channels := frames.shape[1]) == 1:
-        return frames[:, 0], broken
-    # Column by column: NumPy's mean over a short last axis is many times slower.
-    total = sum((frames[:, channel] for channel in range(1, channels)), frames[:, 0])
-    return total / np.float32(channels), broken
 
 
 def layout_problem(rate_hz: float, channels: int) -> str:
@@ -66,3 +59,8 @@ def layout_problem(rate_hz: float, channels: int) -> str:
     if not 1 <= channels <= MAX_CHANNELS:
         return f"it has {channels} channels, not 1 to {MAX_CHANNELS}"
     return ""
+
+
+def length_problem(seconds: float) -> str:
+    too_long = seconds > LONGEST_H * 3600
+    return f"its header gives it {seconds / 3600:.0f} hours, and the limit is {LONGEST_H}" if too_long else ""

@@ -56,9 +56,9 @@ class Chunks:
             self._dialect = dialect
             self._walk()
 
-    def body(self, tag: bytes) -> bytes:
+    def body(self, tag: bytes, most: int = _MOST_BODY_BYTES) -> bytes:
         chunk = self.found.get(tag)
-        return self._read(chunk.start, min(chunk.size, _MOST_BODY_BYTES)) if chunk else b""
+        return self._read(chunk.start, min(chunk.size, most)) if chunk else b""
 
     def _walk(self) -> None:
         at = self._dialect.first

@@ -1,11 +1,10 @@
-"""Decoding a file with PyAV, which brings its own FFmpeg.
+"""Opening a file, and decoding the compressed ones with PyAV, which brings its own FFmpeg.
 
 A sample's position is the one that it has when the file is decoded from its start. PCM and FLAC can
 seek to exactly that. Lossy decoders carry state and their timestamps are rounded, so they never seek:
-they read on from where they are, and keep a little of the past for ranges that overlap.
+they count the samples on the way.
 """
 
-from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from itertools import chain, groupby
@@ -14,26 +13,46 @@ from pathlib import Path
 import av
 import numpy as np
 
-from earbird.audio.blocks import BLOCK_SAMPLES, NOT_NUMBERS, Block, layout_problem, mix_down
+from earbird.audio.blocks import BLOCK_SAMPLES, Floats, Source, layout_problem
+from earbird.audio.channels import average
+from earbird.audio.chunks import SAMPLES, Chunks
+from earbird.audio.losses import UNDECODABLE, Packet, Step, watch_losses
+from earbird.audio.pcm import STOPPED_EARLY as STOPPED_EARLY  # noqa: PLC0414
+from earbird.audio.pcm import PcmSource, find_layout, measure_samples
 from earbird.errors import AudioError
 
 # Containers only: a playlist under an audio file's name would make FFmpeg open other files and hosts.
-_FORMATS = "aac,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,ogg,w64,wav,wv"
-# FFmpeg would otherwise spend 15 ms on each 16-bit WAV, searching it for a film's sound track in disguise.
+_FORMATS = "aac,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,mpegts,ogg,w64,wav,wv"
+# FFmpeg would otherwise spend 15 ms on a WAV, searching it for a film's sound track in disguise.
 _OPTIONS = {"format_whitelist": _FORMATS, "max_probe_packets": "1"}
 _EXACT_FORMATS = {"aiff", "flac", "w64", "wav"}
-_REMEMBERED_S = 20
-_LONGEST_PACKET_S = 2
+# An MP3 decoder's state goes back a few frames, so one that starts this early gives the same samples.
+_SETTLING_S = 2
 _NOT_AUDIO = "not a known audio format, or its header is damaged"
-_CUT_OFF = "it is shorter than its header says"
-STOPPED_EARLY = "reading stopped early"
-_UNDECODABLE = "parts of it could not be decoded"
+_NO_INDEX = "an MP4 or M4A file whose index is missing or damaged, as when it is cut off"
+
+
+def open_file(path: Path) -> Source:
+    damage = ""
+    try:
+        if path.is_file():
+            with ExitStack() as resources:
+                chunks = Chunks(file := resources.enter_context(path.open("rb")))
+                if layout := find_layout(chunks):
+                    source = PcmSource(path, file, chunks, layout)
+                    resources.pop_all()
+                    return source
+                if SAMPLES in chunks.found:
+                    _, damage = measure_samples(file, chunks)
+        return CompressedSource(path, damage)
+    except OSError as error:
+        raise AudioError(f"{path}: {error.strerror or error}") from None
 
 
 def stated_duration_s(path: Path) -> float:
     """What the header says or the bit rate suggests; 0 if that cannot be read."""
     try:
-        with closing(FileSource(path)) as source:
+        with closing(open_file(path)) as source:
             return source.stated_s
     except AudioError:
         return 0.0
@@ -54,139 +73,144 @@ def _gathered(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
     yield from queue.read_many(BLOCK_SAMPLES, partial=True)
 
 
-class FileSource:
-    _decoded: Iterator[Block]
+class CompressedSource:
+    """`damage` is what is already known to be wrong with the sizes in its header."""
 
-    def __init__(self, path: Path) -> None:
-        self.damage = ""
-        self._path = path
+    def __init__(self, path: Path, damage: str) -> None:
+        self._path, self.damage = path, damage
+        self._options = _OPTIONS | ({"ignore_length": "1"} if damage else {})
         self._resources = ExitStack()
-        self._recent: deque[Block] = deque()
-        self._restart(0)
+        self._open()
 
-    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        behind = start < (self._recent[0].start if self._recent else self._position)
-        if behind or (self._seeks_exactly and start > self._position + _REMEMBERED_S * self.rate_hz):
-            self._restart(start)
-        for block in chain(list(self._recent), self._read_on()):
-            if len((part := block.within(start, stop)).samples):
-                yield part
-            if stop is not None and block.stop >= stop:
-                return
+    def frames(self, start: int) -> Generator[Floats]:
+        if self._is_used:
+            self._open()
+        self._is_used = True
+        position, frames = self._seek(start) if self.seeks else self._skip(start)
+        for frame in self._as_floats(frames):
+            values = np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1)
+            if values.shape[1] != self.channels:
+                values = np.repeat(average(values)[:, None], self.channels, axis=1)
+            if position + len(values) > start:
+                yield values[max(start - position, 0) :]
+            position += len(values)
+        if not position:
+            raise self._error("the file holds no audio that can be decoded")
 
     def close(self) -> None:
         self._resources.close()
 
-    def _read_on(self) -> Iterator[Block]:
-        for block in self._decoded:
-            self._position = block.stop
-            self._recent.append(block)
-            while self._recent[0].stop < block.start - _REMEMBERED_S * self.rate_hz:
-                self._recent.popleft()
-            yield block
-
-    def _restart(self, start: int) -> None:
+    def _open(self) -> None:
         self.close()
         try:
-            self._open()
+            self._open_stream()
         except BaseException:
             self.close()
             raise
-        self._recent.clear()
-        self._position = 0
-        self._decoded = decoded = self._decode(*self._frames_from(start if self._seeks_exactly else 0))
-        self._resources.callback(decoded.close)
+        self._is_used = False
 
-    def _open(self) -> None:
+    def _open_stream(self) -> None:
+        head = b""
         try:
-            file = self._resources.enter_context(self._path.open("rb"))
-            if not file.peek(1):
+            self._file = file = self._resources.enter_context(self._path.open("rb"))
+            if not (head := file.peek(8)):
                 raise self._error("the file is empty")
-            self._container = self._resources.enter_context(av.open(file, "r", container_options=_OPTIONS))
+            opened = av.open(file, "r", container_options=self._options)
+            self._container = self._resources.enter_context(opened)
         except av.FFmpegError:
-            raise self._error(_NOT_AUDIO) from None
+            raise self._error(_NO_INDEX if head[4:8] == b"ftyp" else _NOT_AUDIO) from None
         except OSError as error:
             raise self._error(error.strerror or str(error)) from None
         if not self._container.streams.audio:
             raise self._error("the file has no audio track")
         self._stream = self._container.streams.audio[0]
-        codec = self._stream.codec_context
+        codec, kind = self._stream.codec_context, self._container.format.name
         if codec is None or not codec.sample_rate:
             raise self._error(_NOT_AUDIO)
-        if problem := layout_problem(codec.sample_rate, codec.layout.nb_channels):
+        self.rate_hz, self.channels = codec.sample_rate, codec.layout.nb_channels
+        if problem := layout_problem(self.rate_hz, self.channels):
             raise self._error(problem)
-        self.rate_hz, self.stated_s = codec.sample_rate, (self._container.duration or 0) / av.time_base
-        self._seeks_exactly = self._container.format.name in _EXACT_FORMATS and codec.name.startswith(
-            ("pcm_", "flac")
-        )
+        self.stated_s = (self._container.duration or 0) / av.time_base
+        self.seeks = kind in _EXACT_FORMATS and codec.name.startswith(("pcm_", "flac"))
+        self._losses = watch_losses(self._path, self._stream, exact=self.seeks)
 
-    def _frames_from(self, start: int) -> tuple[int, Iterator[av.AudioFrame]]:
+    def _seek(self, start: int) -> tuple[int, Iterator[av.AudioFrame]]:
         """Frames from `start` or earlier, and the position of the first."""
         if start:
             try:
                 self._container.seek(start, stream=self._stream)
-                frames = self._frames()
+                frames = chain.from_iterable(map(self._decode, self._steps()))
                 first = next(frames, None)
                 if first is not None and first.pts is not None and first.pts <= start:
                     return first.pts, chain([first], frames)
             except av.FFmpegError:
                 pass
             # The seek missed, as it does past the end. Reading from the start cannot.
-            self.close()
             self._open()
-        return 0, self._frames()
+            self._is_used = True
+        return self._skip(start)
 
-    def _frames(self) -> Iterator[av.AudioFrame]:
-        """The frames from where the file stands. Silence stands in for lost ones, to keep later times."""
-        return self._fill_gaps(self._decode_packets()) if self._seeks_exactly else self._decode_packets()
+    def _skip(self, start: int) -> tuple[int, Iterator[av.AudioFrame]]:
+        """The same by counting from the file's start. MP3 frames need not be decoded for that."""
+        position, steps, frames = 0, self._steps(), list[av.AudioFrame]()
+        frame_samples = 0
+        while position < start - _SETTLING_S * self.rate_hz and (step := next(steps, None)) is not None:
+            if isinstance(step, float):
+                position += round(step * self.rate_hz)
+            elif frame_samples and self._losses.steady:
+                position += frame_samples
+            else:
+                frames = list(self._decode(step))
+                if any(each.sample_rate != self.rate_hz for each in frames):
+                    break
+                position, frames = position + sum(each.samples for each in frames), []
+                if position:  # the encoder's delay is behind
+                    frame_samples = round(self._losses.seconds(step) * self.rate_hz)
+        return position, chain(frames, chain.from_iterable(map(self._decode, steps)))
 
-    def _decode_packets(self) -> Iterator[av.AudioFrame]:
+    def _steps(self) -> Iterator[Step]:
         try:
-            for packet in self._container.demux(self._stream):
-                if packet.is_corrupt:
-                    self.damage = _CUT_OFF
-                try:
-                    yield from self._stream.decode(packet)
-                except av.FFmpegError:
-                    self.damage = _UNDECODABLE
-                    if not self._seeks_exactly:
-                        lost_s = min(
-                            (packet.duration or 0) * (self._stream.time_base or 0), _LONGEST_PACKET_S
-                        )
-                        yield from self._silence(round(lost_s * self.rate_hz))
+            for step in self._losses.steps(self._packets()):
+                if isinstance(step, float):
+                    self.damage = self._losses.damage
+                yield step
         except (av.FFmpegError, OSError) as error:
             self.damage = f"{STOPPED_EARLY} ({error.strerror})"
+        else:
+            self.damage = self._losses.damage or self.damage
 
-    def _fill_gaps(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-        """For frames whose timestamps count samples."""
-        expected = None
-        for frame in frames:
-            if frame.pts is not None:
-                if expected is not None and expected < frame.pts < (self._stream.duration or 0):
-                    self.damage = _UNDECODABLE
-                    yield from self._silence(frame.pts - expected)
-                expected = frame.pts
-            expected = None if expected is None else expected + frame.samples
-            yield frame
+    def _packets(self) -> Iterator[Packet]:
+        """FFmpeg gives up on a long stretch of rubbish, but goes on from there when asked again."""
+        reached = -1
+        while True:
+            try:
+                yield from self._container.demux(self._stream)
+            except av.InvalidDataError:
+                self.damage, before, reached = UNDECODABLE, reached, self._file.tell()
+                if reached > before:
+                    continue
+            return
 
-    def _silence(self, samples: int) -> Iterator[av.AudioFrame]:
+    def _decode(self, step: Step) -> Iterator[av.AudioFrame]:
+        """Silence stands in for what is lost, to keep later times."""
+        if isinstance(step, float):
+            return self._silence(step)
+        try:
+            frames = self._stream.decode(step)
+        except av.FFmpegError:
+            self.damage = UNDECODABLE
+            return self._silence(self._losses.give_up(step))
+        if self.seeks:
+            self._losses.decoded_ticks = sum(each.samples for each in frames)
+        return iter(frames)
+
+    def _silence(self, seconds: float) -> Iterator[av.AudioFrame]:
+        samples = round(seconds * self.rate_hz)
         for at in range(0, samples, BLOCK_SAMPLES):
             zeros = np.zeros((1, min(samples - at, BLOCK_SAMPLES)), np.float32)
             frame = av.AudioFrame.from_ndarray(zeros, format="flt", layout="mono")
             frame.sample_rate = self.rate_hz
             yield frame
-
-    def _decode(self, position: int, frames: Iterator[av.AudioFrame]) -> Generator[Block]:
-        for frame in self._as_floats(frames):
-            mono, broken = mix_down(np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1))
-            if broken:
-                self.damage = NOT_NUMBERS
-            yield Block(position, mono)
-            position += len(mono)
-        if not position:
-            raise self._error("the file holds no audio that can be decoded")
-        if self._seeks_exactly and position < (self._stream.duration or 0):
-            self.damage = _CUT_OFF
 
     def _as_floats(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
         """Files joined end to end may change rate or channels."""
@@ -198,7 +222,7 @@ class FileSource:
                 for frame in chain(run, [None]):
                     yield from converter.resample(frame)
             except av.FFmpegError:
-                self.damage = _UNDECODABLE
+                self.damage = UNDECODABLE
 
     def _error(self, cause: str) -> AudioError:
         return AudioError(f"{self._path}: {cause}")

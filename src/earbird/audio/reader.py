@@ -8,9 +8,10 @@ import numpy as np
 import soxr
 
 from earbird.audio.arrays import ArraySource, Samples
-from earbird.audio.blocks import Block, Floats, Source
-from earbird.audio.channels import Channel
-from earbird.audio.decoding import FileSource
+from earbird.audio.blocks import Block, Floats, length_problem
+from earbird.audio.channels import Channel, channel_problem
+from earbird.audio.decoding import open_file
+from earbird.audio.stream import MonoStream
 from earbird.errors import AudioError
 from earbird.storage import StrPath
 
@@ -24,12 +25,17 @@ _FIRST_ROOM = 6_500_000
 class Reader:
     """Reads ranges of a recording, at its own rate if none is given.
 
+    `channel` is a number from 1, the plain "mean" of all, or "auto": the mean without what spoils it.
     What a range holds never depends on what was read before it.
     """
 
     def __init__(self, audio: Audio, *, rate_hz: int | None, channel: Channel = "auto") -> None:
-        self._source: Source = ArraySource(audio) if isinstance(audio, Samples) else FileSource(Path(audio))
-        self._audio, self.own_rate_hz = audio, self._source.rate_hz
+        source = ArraySource(audio) if isinstance(audio, Samples) else open_file(Path(audio))
+        if problem := channel_problem(channel, source.channels) or length_problem(source.stated_s):
+            source.close()
+            raise AudioError(f"{audio}: {problem}")
+        self._source = MonoStream(source, channel)
+        self._audio, self.own_rate_hz = audio, source.rate_hz
         self.rate_hz = rate_hz or self.own_rate_hz
 
     def __enter__(self) -> Self:
