@@ -93,7 +93,7 @@ def lines_of(path: Path) -> Iterator[str]:
             while line := file.readline(_LONGEST_LINE):
                 if len(line) == _LONGEST_LINE:
                     raise TableError(f"{path}: a line has {_LONGEST_LINE:,} characters or more")
-                yield line
+                yield line.replace("\0", "")
     except UnicodeDecodeError:
         raise TableError(f"{path}: not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8')") from None
     except OSError as error:

@@ -56,7 +56,7 @@ def read_circumstances(
     )
     # Spreadsheets and pandas give a column of bare dates the time 00:00:00.
     bare = not any(_has_time(moment, text) for text in {each.get("date", "") for each in said})
-    parsers = dict(_PARSERS, datetime=moment, date=lambda text: _dated(moment(text), bare=bare))
+    parsers = {**_PARSERS, "datetime": moment, "date": partial(_day, moment) if bare else moment}
 
     @cache
     def read(cells: tuple[tuple[str, str], ...]) -> tuple[Circumstances, dict[str, str]]:
@@ -154,8 +154,8 @@ def _has_time(moment: Callable[[str], Circumstances], text: str) -> bool:
         return False
 
 
-def _dated(moment: Circumstances, *, bare: bool) -> Circumstances:
-    return Circumstances(date=moment.date) if bare else moment
+def _day(moment: Callable[[str], Circumstances], text: str) -> Circumstances:
+    return Circumstances(date=moment(text).date)
 
 
 def _circumstances(

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 
 from earbird.catalogue.cells import SPLITS, kind_in, recordist_in, split_name, tidy
-from earbird.catalogue.circumstance_cells import Problem, cells_of, columns_in
+from earbird.catalogue.circumstance_cells import Problem, cells_of
 from earbird.catalogue.recordings import Annotation, Catalogue, Entry, Source, with_circumstances
 from earbird.labels import name_key
 from earbird.tables import SPECIES_COLUMNS, Row, check_decimal_marks, number_in, write_table
@@ -99,10 +99,8 @@ def _rows(catalogue: Catalogue, table: Path) -> Iterator[dict[str, object]]:
     for recording in catalogue.recordings:
         same_drive = recording.path.drive == folder.drive
         file = Path(os.path.relpath(recording.path, folder)) if same_drive else recording.path
-        # A cell that could not be read stays as it was, under our name for its column.
-        ours = {theirs: name for name, theirs in columns_in(tuple(recording.details)).items()}
-        details = {ours.get(name, name): text for name, text in recording.details.items()}
-        details |= cells_of(recording.circumstances)
+        # A cell that could not be read stays as it was.
+        details = {**recording.details, **cells_of(recording.circumstances)}
         for note in recording.annotations:
             label = labels.get(note.species[0]) if len(note.species) == 1 else None
             yield {

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from earbird.cli import check, download
 from earbird.cli.options import (
     Commands,
     add_command,
@@ -24,8 +25,10 @@ if TYPE_CHECKING:
 
 
 def add_to(commands: Commands) -> None:
-    group = commands.add_parser("data", help="Import, split and narrow catalogues.")
+    group = commands.add_parser("data", help="Download, check, import, split and narrow catalogues.")
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    download.add_to(actions)
+    check.add_to(actions)
     for name, run in (("import", import_catalogues), ("split", split), ("subset", subset)):
         parser = add_command(actions, name, run)
         add_data(parser)
