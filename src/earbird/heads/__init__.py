@@ -1,0 +1,1 @@
+"""Learning the user's species on the embeddings of a base model, in NumPy."""
