@@ -38,6 +38,11 @@ def read(audio, rate, start=0, stop=None):
         ("a.rf64", "PCM_16", 250_000, 1),
         ("a.flac", "PCM_24", 96_000, 8),
         ("a.aiff", "PCM_16", 32_000, 2),
+        ("a.aiff", "PCM_24", 44_100, 1),
+        ("a.aiff", "PCM_S8", 8_000, 1),
+        ("a.aiff", "FLOAT", 48_000, 3),
+        ("a.w64", "PCM_24", 48_000, 2),
+        ("a.wavex", "PCM_24", 48_000, 4),
     ],
 )
 def test_lossless_files_read_as_libsndfile_and_soxr_do(tmp_path, name, subtype, rate, channels):
@@ -58,6 +63,8 @@ def long_files(tmp_path_factory):
         for part in np.array_split(sweep(60, 22_050), 60):
             file.write(part)
     soundfile.write(folder / "a.mp3", sweep(60, 44_100), 44_100)
+    steady = {"bitrate_mode": "CONSTANT", "compression_level": 0.65}
+    soundfile.write(folder / "steady.mp3", sweep(60, 44_100), 44_100, **steady)
     encode(folder / "a.opus", sweep(60, 48_000), 48_000, "libopus")
     encode(folder / "a.m4a", sweep(60, 32_000), 32_000, "aac")
     return {path.name: (path, read(path, 24_000)[0]) for path in folder.iterdir()}
@@ -112,26 +119,64 @@ def test_an_mp3_without_a_length_is_read_whole(tmp_path):
 def test_joined_files_of_different_rates_are_read_whole(tmp_path):
     parts = [mp3_without_length(sweep(3, rate), rate) for rate in (44_100, 32_000)]
     (tmp_path / "both.mp3").write_bytes(b"".join(parts))
-    assert len(read(tmp_path / "both.mp3", 24_000)[0]) / 24_000 == pytest.approx(6, abs=0.2)
+    samples, damage = read(tmp_path / "both.mp3", None)
+    assert (len(samples) / 44_100, damage) == (pytest.approx(6, abs=0.2), "")
+    np.testing.assert_array_equal(read(tmp_path / "both.mp3", None, 250_000)[0], samples[250_000:])
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.aiff"])
-def test_a_cut_off_file_gives_what_it_has_and_says_so(long_files, tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "zeros"),
+    [(name, zeros) for name in FORMATS for zeros in (0, 200_000) if name != "a.m4a"],
+)
+def test_a_cut_off_file_gives_what_it_has_and_says_so(long_files, tmp_path, name, zeros):
     path, whole = long_files[name]
-    (tmp_path / name).write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    (tmp_path / name).write_bytes(path.read_bytes()[: path.stat().st_size // 2] + bytes(zeros))
     samples, damage = read(tmp_path / name, 24_000)
-    np.testing.assert_allclose(samples[:500_000], whole[:500_000], atol=2e-6)
-    assert "shorter than its header says" in damage
+    np.testing.assert_allclose(samples[:400_000], whole[:400_000], atol=2e-6)
+    assert "shorter than its header says" in damage or "breaks off" in damage
 
 
-def test_damage_inside_a_flac_does_not_move_later_samples(long_files, tmp_path):
-    path, whole = long_files["a.flac"]
+def test_an_m4a_without_its_index_is_refused_with_that_cause(long_files, tmp_path):
+    (tmp_path / "a.m4a").write_bytes(long_files["a.m4a"][0].read_bytes()[:100_000])
+    with pytest.raises(AudioError, match="index is missing"):
+        read(tmp_path / "a.m4a", 24_000)
+
+
+@pytest.mark.parametrize("rubbish", [bytes, np.random.default_rng(0).bytes], ids=["zeros", "random"])
+@pytest.mark.parametrize(
+    ("name", "lost"),
+    [("a.flac", 30_000), ("a.ogg", 9_000), ("a.opus", 200_000), ("a.m4a", 9_000), ("steady.mp3", 70_000)],
+)
+def test_damage_inside_does_not_move_later_samples(long_files, tmp_path, name, lost, rubbish):
+    path, whole = long_files[name]
     content = bytearray(path.read_bytes())
-    content[200_000:230_000] = bytes(30_000)
-    (tmp_path / "a.flac").write_bytes(content)
-    samples, damage = read(tmp_path / "a.flac", 24_000)
-    np.testing.assert_allclose(samples[1_200_000:], whole[1_200_000:], atol=2e-6)
-    assert damage
+    content[len(content) // 4 : len(content) // 4 + lost] = rubbish(lost)
+    (tmp_path / name).write_bytes(content)
+    samples, damage = read(tmp_path / name, 24_000)
+    assert 0 <= len(samples) - len(whole) < 600  # an MP3 that lost frames keeps its encoder's padding
+    # Any tenth of a second is either as it was, or lost; none is out of place.
+    parts, right = samples[:1_440_000].reshape(600, -1), whole[:1_440_000].reshape(600, -1)
+    wrong = np.std(parts - right, axis=1) > 0.02
+    assert not wrong[400:].any()
+    assert (wrong & (np.std(parts, axis=1) > 0.02)).sum() <= 4
+    assert "could not be decoded" in damage
+    np.testing.assert_allclose(read(tmp_path / name, 24_000, 1_200_000)[0], samples[1_200_000:], atol=2e-6)
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.wav", "a.aiff"])
+@pytest.mark.parametrize("ending", [b"TAG" + bytes(125), bytes(1000)], ids=["tag", "padding"])
+def test_a_tag_or_padding_at_the_end_is_no_damage(long_files, tmp_path, name, ending):
+    path, whole = long_files[name]
+    (tmp_path / name).write_bytes(path.read_bytes() + ending)
+    samples, damage = read(tmp_path / name, 24_000, 1_400_000)
+    assert (len(samples), damage) == (len(whole) - 1_400_000, "")
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "steady.mp3"])
+def test_skipping_mp3_frames_gives_the_samples_of_decoding_them(long_files, name):
+    whole = read(long_files[name][0], None)[0]
+    for start in (100_001, 1_234_567, len(whole) - 5, len(whole) + 500_000):
+        np.testing.assert_array_equal(read(long_files[name][0], None, start)[0], whole[start:])
 
 
 def test_non_numbers_become_silence(tmp_path):
@@ -185,14 +230,16 @@ def test_a_mangled_header_gives_samples_or_a_message(long_files, name, changes):
     ],
 )
 def test_arrays_of_any_layout(values):
-    assert read(Samples(values, 8_000), 8_000)[0].tolist() == [0, 0.5, -0.5]
+    with Reader(Samples(values, 8_000), rate_hz=None, channel="mean") as reader:
+        assert reader.read().tolist() == [0, 0.5, -0.5]
 
 
 def test_finding_skips_litter(tmp_path):
-    for name in ("b/a.WAV", "a.mp3", "._a.mp3", ".Trashes/c.wav", "notes.txt"):
+    litter = ("._a.mp3", ".Trashes/c.wav", "$Recycle.Bin/d.wav", "@eaDir/a.mp3", "notes.txt")
+    for name in ("b/a.WAV", "a.mp3", "c.MOV", *litter):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert find_recordings(tmp_path) == [tmp_path / "a.mp3", tmp_path / "b/a.WAV"]
+    assert find_recordings(tmp_path) == [tmp_path / "a.mp3", tmp_path / "b/a.WAV", tmp_path / "c.MOV"]
 
 
 def test_finding_follows_links_but_not_in_circles(tmp_path):

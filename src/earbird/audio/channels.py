@@ -24,9 +24,10 @@ _LIVELY_SEGMENTS, _STANDS_OUT_DB = 4, 13
 _FRAME_S, _HOP_FRAMES, _LEAST_FRAMES, _BAND_HZ = 0.01, 4, 16, (150, 12_000)
 # A lively channel's noise may be this many times the quietest one's noise, or its whole power.
 _OVER_NOISE, _OVER_POWER = 100, 4
-# Idle channels with this many times the noise of the lively ones are turned down to that share of it.
-_IDLE_NOISE, _IDLE_NOISE_LEFT = 1.7, 0.1
-_OPPOSED, _VOTES_DB, _LEAST_VOTES = -0.5, 10.5, 12
+# Idle channels with this many times the noise of the lively ones are turned down to that share of it. That
+# must hold for most frequencies, or for most of those of hum and wind: a steady trill is idle too.
+_IDLE_NOISE, _IDLE_NOISE_LEFT, _HUM_HZ = 1.7, 0.1, 800
+_OPPOSED, _VOTES_DB, _LEAST_VOTES = -0.5, 9.5, 6
 _MEAN_OVER_GEOMETRIC = math.exp(np.euler_gamma)
 _TINY = np.float32(1e-12)
 
@@ -35,7 +36,7 @@ def channel_problem(channel: Channel, channels: int) -> str:
     """Why this channel cannot be read, or ""."""
     if channel in ("auto", "mean") or (isinstance(channel, int) and 1 <= channel <= channels):
         return ""
-    return f"it has {'only 1 channel' if channels == 1 else f'channels 1 to {channels}'}, and no channel {channel}"
+    return f"it has no channel {channel}, only {'one' if channels == 1 else f'1 to {channels}'}"
 
 
 def average(frames: Floats) -> Floats:
@@ -57,6 +58,7 @@ class Mixer:
         self._window = np.hanning(length).astype(np.float32)
         low, high = (round(hertz * length / rate_hz) for hertz in _BAND_HZ)
         self._band = slice(max(low, 2), min(high, length // 2))
+        self._hum_bins = max(round(_HUM_HZ * length / rate_hz) - self._band.start, 1)
         self._lively: deque[NDArray[np.bool_]] = deque(maxlen=_LIVELY_SEGMENTS)
         self._even = np.full(channels, 1 / channels, np.float32)
 
@@ -94,10 +96,8 @@ class Mixer:
         self._lively.append(excess.max(axis=(1, 2)) > _STANDS_OUT_DB)
         if not sounding.any():
             return self._even
-        gains = (
-            _gains(floor.mean(axis=1), quarters.mean(axis=(0, 2)), np.any(self._lively, axis=0) & sounding)
-            * sounding
-        )
+        lively = np.any(self._lively, axis=0) & sounding
+        gains = _gains(floor, quarters.mean(axis=0), lively, self._hum_bins) * sounding
         weights = gains * _signs(spectra, excess, gains) / gains.sum()
         return self._even if (weights == weights[0]).all() else weights.astype(np.float32)
 
@@ -117,20 +117,22 @@ class Mixer:
         return np.asarray(np.fft.rfft(pieces)[..., self._band], np.complex64)
 
 
-def _gains(noise: Floats, power: Floats, lively: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """From each channel's steady noise and whole power. All of an idle one is noise, its clicks too."""
+def _gains(floor: Floats, power: Floats, lively: NDArray[np.bool_], hum_bins: int) -> NDArray[np.float64]:
+    """From the spectra (channels, bins) of steady noise and of all sound. An idle one's clicks are noise."""
     if not lively.any():
-        return np.ones(len(noise))
+        return np.ones(len(floor))
+    noise = floor.mean(axis=1)
     quietest = np.argmin(np.where(lively, noise, np.inf))
-    allowed = max(_OVER_NOISE * noise[quietest], _OVER_POWER * power[quietest])
+    allowed = max(_OVER_NOISE * noise[quietest], _OVER_POWER * power[quietest].mean())
     powers = np.minimum(allowed / noise.astype(np.float64), 1)
-    idle, kept = power[~lively].sum(), (powers * noise)[lively].sum()
-    powers[~lively] = _IDLE_NOISE_LEFT * kept / idle if idle > _IDLE_NOISE * kept else 1
-    return np.sqrt(powers)
+    ratios = power[~lively].sum(axis=0) / (powers[:, None] * floor)[lively].sum(axis=0)
+    masking = max(np.median(ratios), np.median(ratios[:hum_bins]))
+    powers[~lively] = _IDLE_NOISE_LEFT / masking if masking > _IDLE_NOISE else 1
+    return np.asarray(np.sqrt(powers))
 
 
 def _signs(spectra: NDArray[np.complex64], excess: Floats, gains: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each cell that stands out votes with its phase against the first of the leading channels."""
+    """Each cell that stands out votes with its phase against the clearest channel's."""
     leading = np.flatnonzero(gains == gains.max())
     first = leading[np.argmax(excess[leading].max(axis=(1, 2)))]
     cells = excess[first] > _VOTES_DB
@@ -152,7 +154,7 @@ def _regrouped(frames: Iterator[Floats], length: int) -> Iterator[Floats]:
     for rest in frames:
         while len(rest) >= room:
             yield np.concatenate([*held, rest[:room]])
-            held, rest, room = [], rest[room:], length  # noqa: PLW2901
+            held, rest, room = [], rest[room:], length
         held.append(rest)
         room -= len(rest)
     if room < length:

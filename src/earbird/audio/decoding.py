@@ -17,7 +17,7 @@ from earbird.audio.blocks import BLOCK_SAMPLES, Floats, Source, layout_problem
 from earbird.audio.channels import average
 from earbird.audio.chunks import SAMPLES, Chunks
 from earbird.audio.losses import UNDECODABLE, Packet, Step, watch_losses
-from earbird.audio.pcm import STOPPED_EARLY as STOPPED_EARLY  # noqa: PLC0414
+from earbird.audio.pcm import STOPPED_EARLY as STOPPED_EARLY
 from earbird.audio.pcm import PcmSource, find_layout, measure_samples
 from earbird.errors import AudioError
 
@@ -79,7 +79,7 @@ class CompressedSource:
     def __init__(self, path: Path, damage: str) -> None:
         self._path, self.damage = path, damage
         self._options = _OPTIONS | ({"ignore_length": "1"} if damage else {})
-        self._resources = ExitStack()
+        self._resources, self._is_used = ExitStack(), False
         self._open()
 
     def frames(self, start: int) -> Generator[Floats]:
@@ -107,7 +107,6 @@ class CompressedSource:
         except BaseException:
             self.close()
             raise
-        self._is_used = False
 
     def _open_stream(self) -> None:
         head = b""
@@ -147,7 +146,6 @@ class CompressedSource:
                 pass
             # The seek missed, as it does past the end. Reading from the start cannot.
             self._open()
-            self._is_used = True
         return self._skip(start)
 
     def _skip(self, start: int) -> tuple[int, Iterator[av.AudioFrame]]:

@@ -6,13 +6,17 @@ from pathlib import Path
 
 AUDIO_SUFFIXES = frozenset(
     {".aac", ".aif", ".aifc", ".aiff", ".caf", ".flac", ".m4a", ".mp3", ".mp4", ".oga", ".ogg", ".opus"}
-    | {".w64", ".wav", ".wave", ".webm"}
+    | {".w64", ".wav", ".wave", ".webm", ".amr", ".ape", ".bwf", ".m4b", ".mka", ".mp2", ".rf64", ".weba"}
+    | {".wma", ".wv", ".3ga", ".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mts"}
 )
+_LITTER = {"__macosx", "$recycle.bin", "recycler", "system volume information", "lost+found"}
+# A network drive's bin, and its previews of each file.
+_LITTER |= {"#recycle", "@recycle", "@eadir"}
 
 
 def is_litter(name: str) -> bool:
     """Whether a file or folder is one that an operating system left, such as `._a.wav`."""
-    return name.startswith(".") or name in {"__MACOSX", "$RECYCLE.BIN", "System Volume Information"}
+    return name.startswith(".") or name.lower() in _LITTER
 
 
 def _stop(error: OSError) -> None:

@@ -33,7 +33,7 @@ class Losses:
         self._tick_s, self._size = float(stream.time_base or 0), path.stat().st_size
         self._alone = len(stream.container.streams) == 1
         self._failed = False
-        # How long the last packet was. Its decoder knows better, where a packet claims the lost time after it.
+        # How long the last packet was. A FLAC packet can claim the lost time after it, so its decoder says.
         self.decoded_ticks: int | None = None
 
     def steps(self, packets: Iterator[Packet]) -> Iterator[Step]:
@@ -59,7 +59,7 @@ class Losses:
                 due = None if pts is None or self.decoded_ticks is None else pts + self.decoded_ticks
         self.damage = self._fault_of_end(due) or self.damage
 
-    def give_up(self, packet: Packet) -> float:  # noqa: ARG002
+    def give_up(self, packet: Packet) -> float:
         """Note that the last packet cannot be decoded. Returns the lost seconds that no later step covers."""
         self._failed, self.decoded_ticks, self.damage = True, 0, UNDECODABLE
         return 0
@@ -124,10 +124,10 @@ class OggLosses(Losses):
         pages = int.from_bytes(other[4:], "little") - int.from_bytes(one[4:], "little")
         return one[:4] == other[:4] and pages > 1
 
-    def _skipped(self, stop: int, at: int) -> bool:  # noqa: ARG002
+    def _skipped(self, stop: int, at: int) -> bool:
         return self._has_lost_pages
 
-    def _fault_of_end(self, due: int | None) -> str:  # noqa: ARG002
+    def _fault_of_end(self, due: int | None) -> str:
         """Phones and browsers often leave the last page without its mark, so a whole one will do."""
         tail = self._read(max(self._size - 2 * self._LONGEST_PAGE, 0), 2 * self._LONGEST_PAGE)
         if (at := tail.rfind(b"OggS\0")) < 0 or len(page := tail[at:]) < 27:
@@ -138,7 +138,7 @@ class OggLosses(Losses):
 
 
 class Mp3Losses(Losses):
-    """An MP3 is only frames end to end. Lost time is reckoned from lost bytes, exactly at a constant bit rate."""
+    """An MP3 has no timestamps. Lost time is reckoned from lost bytes, exactly at a constant bit rate."""
 
     # Of a frame's first three bytes: the bits that are always set, and those that give its layer and rate.
     _SYNC, _KIND = 0xFFE000, 0xFFFE0C

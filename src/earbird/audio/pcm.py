@@ -19,7 +19,7 @@ STOPPED_EARLY = "reading stopped early"
 _UNCLOSED = "its header was never completed, as after a power cut; all the sound in it was read"
 _BAD_MARKER = "a marker of skipped silence is damaged, so the times after it are too early"
 _WAV_KINDS, _EXTENSIBLE = {1: "i", 3: "f"}, 0xFFFE
-_AIFF_TYPES = {b"": ">i", b"NONE": ">i", b"twos": ">i", b"sowt": "<i", b"fl32": ">f", b"fl64": ">f"}
+_AIFF_TYPES = {b"": ">i", b"none": ">i", b"twos": ">i", b"sowt": "<i", b"fl32": ">f", b"fl64": ">f"}
 _WIDTHS = {"u": (1,), "i": (1, 2, 3, 4), "f": (4, 8)}
 # What FFmpeg and SoX write to a pipe, where they cannot go back. SoX rounds it down to whole samples.
 _FFMPEG_STREAM, _SOX_STREAM = 0xFFFF_FFFF, range(0x7FFF_E000, 0x7FFF_F001)
@@ -56,7 +56,7 @@ def _wav_layout(body: bytes) -> Layout | None:
 
 
 def _aiff_layout(body: bytes, offset: bytes) -> Layout | None:
-    if len(body) < 18 or not (kind := _AIFF_TYPES.get(body[18:22])):
+    if len(body) < 18 or not (kind := _AIFF_TYPES.get(body[18:22].lower())):
         return None
     channels, bits, exponent, mantissa = struct.unpack_from(">H4xHHQ", body)
     rate_hz = round(math.ldexp(mantissa, min(exponent - 16383 - 63, 0)))  # an 80-bit float

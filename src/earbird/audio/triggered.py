@@ -22,7 +22,7 @@ def is_triggered(stem: str, comment: bytes) -> bool:
 
 
 class Expanded:
-    """The bytes that `read` would give had nothing been squeezed. Markers are sought only as far as needed."""
+    """The bytes that `read` would give had nothing been squeezed. Markers are sought as needed."""
 
     def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
         self._read, self._size, self._scanned = read, size, 0

@@ -15,7 +15,7 @@ from earbird.models.pooling import Doubles, sigmoid
 from earbird.progress import Listener
 
 # A model that misses a bird says nothing against its label. It must be sure of another one too.
-UNHEARD, SURE = 0.02, 0.8
+UNHEARD, SURE = 0.05, 0.7
 
 
 def doubted_labels(
