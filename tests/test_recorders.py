@@ -69,8 +69,12 @@ def test_names_with_a_time(tmp_path, name, start):
         "XC20240512",
         "20240512053000",
         "19700101_000500",
-    ]
-    + ["20000101_000100", "20241312_053000", "20240512_250000", "120240512_053000", "take [1.5 2.5]"],
+        "20000101_000100",
+        "20241312_053000",
+        "20240512_250000",
+        "120240512_053000",
+        "take [1.5 2.5]",
+    ],
 )
 def test_other_names_say_nothing(tmp_path, stem):
     assert read_circumstances(tmp_path / f"{stem}.WAV") == UNKNOWN
@@ -162,7 +166,7 @@ FULL = wav(
     changes=st.dictionaries(
         st.sampled_from([at for at, byte in enumerate(FULL) if byte]), st.sampled_from(b"\0\xff9,-: \ne")
     ),
-    name=st.text("0129_-T+Z[]. ５", max_size=40),
+    name=st.text("0129_-T+Z[]. \uff15", max_size=40),
 )
 def test_no_header_or_name_raises(tmp_path_factory, changes, name):
     content = bytes(changes.get(at, byte) for at, byte in enumerate(FULL))

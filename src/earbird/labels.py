@@ -153,7 +153,7 @@ class Classes:
 def _spellings(name: str) -> list[str]:
     """The name, and then both halves if it is `Scientific_Common`."""
     first, underscore, rest = name.partition("_")
-    return [name, first, rest] if underscore and " " in first else [name]
+    return [name, first, rest] if underscore and len(first.split()) > 1 else [name]
 
 
 def _letters(common_name: str) -> str:

@@ -5,7 +5,7 @@ seek to exactly that. Lossy decoders carry state and their timestamps are rounde
 they count the samples on the way.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from itertools import chain, groupby
 from pathlib import Path
@@ -13,6 +13,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from earbird.audio.arrays import as_floats
 from earbird.audio.blocks import BLOCK_SAMPLES, Floats, Source, layout_problem
 from earbird.audio.channels import average
 from earbird.audio.chunks import SAMPLES, Chunks
@@ -87,8 +88,8 @@ class CompressedSource:
             self._open()
         self._is_used = True
         position, frames = self._seek(start) if self.seeks else self._skip(start)
-        for frame in self._as_floats(frames):
-            values = np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1)
+        for frame in self._interleaved(frames):
+            values = as_floats(frame.to_ndarray()).reshape(frame.samples, -1)
             if values.shape[1] != self.channels:
                 values = np.repeat(average(values)[:, None], self.channels, axis=1)
             if position + len(values) > start:
@@ -154,7 +155,7 @@ class CompressedSource:
         frame_samples = 0
         while position < start - _SETTLING_S * self.rate_hz and (step := next(steps, None)) is not None:
             if isinstance(step, float):
-                position += round(step * self.rate_hz)
+                position, self.damage = position + round(step * self.rate_hz), UNDECODABLE
             elif frame_samples and self._losses.steady:
                 position += frame_samples
             else:
@@ -168,10 +169,7 @@ class CompressedSource:
 
     def _steps(self) -> Iterator[Step]:
         try:
-            for step in self._losses.steps(self._packets()):
-                if isinstance(step, float):
-                    self.damage = self._losses.damage
-                yield step
+            yield from self._losses.steps(self._packets())
         except (av.FFmpegError, OSError) as error:
             self.damage = f"{STOPPED_EARLY} ({error.strerror})"
         else:
@@ -189,9 +187,10 @@ class CompressedSource:
                     continue
             return
 
-    def _decode(self, step: Step) -> Iterator[av.AudioFrame]:
+    def _decode(self, step: Step) -> Iterable[av.AudioFrame]:
         """Silence stands in for what is lost, to keep later times."""
         if isinstance(step, float):
+            self.damage = UNDECODABLE
             return self._silence(step)
         try:
             frames = self._stream.decode(step)
@@ -199,8 +198,8 @@ class CompressedSource:
             self.damage = UNDECODABLE
             return self._silence(self._losses.give_up(step))
         if self.seeks:
-            self._losses.decoded_ticks = sum(each.samples for each in frames)
-        return iter(frames)
+            self._losses.decoded_ticks = sum([each.samples for each in frames])
+        return frames
 
     def _silence(self, seconds: float) -> Iterator[av.AudioFrame]:
         samples = round(seconds * self.rate_hz)
@@ -210,11 +209,14 @@ class CompressedSource:
             frame.sample_rate = self.rate_hz
             yield frame
 
-    def _as_floats(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-        """Files joined end to end may change rate or channels."""
-        for _, run in groupby(
+    def _interleaved(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+        """All at the file's first rate, since files joined end to end may change rate or channels."""
+        for (rate_hz, layout, kind), run in groupby(
             _gathered(frames), lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)
         ):
+            if rate_hz == self.rate_hz and (layout == "mono" or av.AudioFormat(kind).is_packed):
+                yield from run
+                continue
             converter = av.AudioResampler("flt", rate=self.rate_hz)
             try:
                 for frame in chain(run, [None]):

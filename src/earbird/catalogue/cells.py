@@ -58,6 +58,6 @@ def looks_scientific(name: str) -> bool:
 def split_name(text: str) -> tuple[str, str]:
     """The id and common name in `Parus major`, `Parus_major` or BirdNET's `Parus major_Great Tit`."""
     name, _, common_name = text.partition("_")
-    if " " not in name.strip():
+    if len(name.split()) < 2:
         name, common_name = text.replace("_", " "), ""
     return " ".join(name.split()), common_name.strip()
