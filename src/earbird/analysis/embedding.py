@@ -74,7 +74,7 @@ class Cache:
 
     def __init__(self, runtime: Runtime) -> None:
         about = runtime.metadata
-        settings = f"{_VERSION} {about.identity} {runtime.precision} {Method.of(about)}"
+        settings = f"{_VERSION} {about.identity} {runtime.precision}"
         self._folder = home("cache") / "embeddings" / _short(settings)
 
     def __contains__(self, key: str) -> bool:
