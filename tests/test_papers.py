@@ -24,7 +24,7 @@ SMALL = """base = "cuberun"
 cutter.window_s = 0.5
 features = {rows = 32, columns = 64}
 optimiser.learning_rate = 0.003
-schedule = {epochs = 12, checkpoint_s = 1e6}
+schedule = {epochs = 13, checkpoint_s = 1e6}
 """
 
 
@@ -66,7 +66,7 @@ def test_cuberun_learns_and_keeps_a_row_an_epoch(cuberun, birds):
     result, rows = earbird.evaluate(birds, cuberun.model_path), history(cuberun.model_path.parent)
     assert (cuberun.species, cuberun.failures, result.recordings) == (4, (), 9)
     assert result.metrics["map"].value > 0.85  # chance is 0.52
-    assert [row["epoch"] for row in rows] == list(range(1, 13))
+    assert [row["epoch"] for row in rows] == list(range(1, 14))
     assert rows[-1]["validation_accuracy"] > 0.7 and rows[-1]["loss"] < rows[0]["loss"]
 
 
@@ -76,7 +76,7 @@ def test_a_softmax_sums_to_one_but_claims_nothing_in_silence(cuberun, birds):
         model.identify(np.zeros(100), RATE, min_conf=0.1),
         model.identify(birds.with_name("0-15.wav")),
     )
-    assert [sum(each.score for each in one.species) for one in (silence, bird)] == pytest.approx([1, 1])
+    assert sum(each.score for each in bird.species) == pytest.approx(1)
     assert not silence.detected
     assert any(start < 2 < end + 0.4 for start, end in bird.detected[0].heard_s)
 

@@ -14,12 +14,12 @@ from songs import KNOWN, RATE, hiss, song
 
 import earbird
 from earbird.catalogue.recordings import Annotation, Recording
+from earbird.catalogue.timeline import Timeline
 from earbird.errors import ModelError, UsageError
 from earbird.models.runtime import Runtime
 from earbird.progress import QUIET
 from earbird.training.examples.cache import cache_audio
 from earbird.training.examples.crops import Crops
-from earbird.training.examples.timeline import Timeline
 from earbird.training.export import compare_with_torch
 from earbird.training.losses import sigmoid_loss
 from earbird.training.networks.network import Network

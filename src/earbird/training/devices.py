@@ -1,5 +1,8 @@
 """The device that trains."""
 
+import os
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 
 from earbird.errors import UsageError
@@ -9,13 +12,22 @@ from earbird.models.devices import parse_device
 def choose_device(device: str) -> torch.device:
     """`auto` is the best that works. Any other is that one, or an error."""
     kind, number = parse_device(device)
+    if number is None:
+        number = int(os.environ.get("LOCAL_RANK", 0))  # under torchrun, each process has its own GPU
+    if kind == "auto" and "LOCAL_RANK" in os.environ:
+        kind = "cuda" if torch.cuda.is_available() else "cpu"  # all must choose alike
     if kind == "auto":
         choices = (torch.device("cuda", 0), torch.device("mps"), torch.device("cpu"))
         return next(each for each in choices if not _obstacle(each))
-    chosen = torch.device(kind, number or 0) if kind == "cuda" else torch.device(kind)
+    chosen = torch.device(kind, number) if kind == "cuda" else torch.device(kind)
     if obstacle := _obstacle(chosen):
         raise UsageError(f"device {device}: {obstacle}")
     return chosen
+
+
+def computing_on(device: torch.device) -> AbstractContextManager[object]:
+    """CUDA's streams and random numbers are those of the current GPU, which is otherwise the first."""
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 
 
 def _obstacle(device: torch.device) -> str:

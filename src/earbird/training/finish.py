@@ -1,6 +1,5 @@
 """From a trained network to its model file: the export, the threshold and what the file says of itself."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -15,12 +14,12 @@ from earbird.evaluation.judged import judge
 from earbird.evaluation.scores import Scores, score_model, whole_examples
 from earbird.evaluation.thresholds import WITHOUT_EVIDENCE, choose_threshold
 from earbird.models.installed import RUN_MODEL, run_name
-from earbird.models.metadata import Elevations, Metadata
+from earbird.models.metadata import Metadata
 from earbird.models.pooling import Doubles
 from earbird.models.runtime import Runtime
 from earbird.models.writing import serialise
 from earbird.parallel import each_recording
-from earbird.priors.elevation import elevations_of
+from earbird.priors.sightings import with_sightings
 from earbird.progress import Listener
 from earbird.storage import write_atomically
 from earbird.training.checkpoint import RunState
@@ -64,7 +63,7 @@ def write_model(
     listener.advance("Exporting", 0)
     graph = export_graph(network, recipe, classes=len(corpus.labels))
     metadata, path = _describe(run, corpus, recipe), run / RUN_MODEL
-    runtime = Runtime(serialise(graph, metadata), source=str(path))
+    runtime = Runtime(serialise(graph, metadata), source=str(path), device="cpu")
     pieces = batches[0][0][:_COMPARED_PIECES]
     difference = compare_with_torch(runtime, network, pieces, tolerance=TOLERANCES[recipe.model.weights])
     listener.advance("Exporting", 1)
@@ -130,7 +129,7 @@ def _describe(run: Path, corpus: Corpus, recipe: Recipe) -> Metadata:
     labels = [
         replace(each, common_name=about.common_names.get(each.id, each.common_name)) for each in corpus.labels
     ]
-    return Metadata(
+    metadata = Metadata(
         name=about.name or run_name(run),
         rate_hz=recipe.cutter.rate_hz,
         cutter=recipe.cutter.build(),
@@ -138,20 +137,10 @@ def _describe(run: Path, corpus: Corpus, recipe: Recipe) -> Metadata:
         labels=tuple(labels),
         thresholds=(WITHOUT_EVIDENCE,) * len(labels),
         output=recipe.schedule.loss,
-        elevations=_elevations(corpus.training, [each.id for each in labels])
-        if recipe.prediction.elevation
-        else (),
         highest_hz=recipe.features.high_hz if isinstance(recipe.features, MelSettings) else None,
         description=about.description,
         licence=about.licence,
         credit=about.credit,
     )
-
-
-def _elevations(training: Sequence[Recording], species: Sequence[str]) -> tuple[Elevations, ...]:
-    metres: dict[str, list[float]] = {name: [] for name in species}
-    for recording in training:
-        for name in recording.species:
-            if recording.elevation_m is not None and name in metres:
-                metres[name].append(recording.elevation_m)
-    return tuple(map(elevations_of, metres.values())) if any(metres.values()) else ()
+    metadata = with_sightings(metadata, ((each.species, each.circumstances) for each in corpus.training))
+    return metadata if recipe.prediction.elevation else replace(metadata, elevations=())

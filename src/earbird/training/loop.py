@@ -1,9 +1,12 @@
 """The training loop: its schedule, history, early stopping and checkpoints."""
 
+import gc
 import math
+import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -17,53 +20,92 @@ from earbird.training.checkpoint import CHECKPOINT, RunState, save_checkpoint
 from earbird.training.examples.batches import Batch, Batches
 from earbird.training.recipe import Recipe
 from earbird.training.settings import ScheduleSettings
+from earbird.training.termination import deferred_termination, outlast_termination
 from earbird.training.trainer import Trainer, means
 
 HISTORY = "history.csv"
 # Draws have no natural epoch, and on a small corpus validation would take longer than one.
-_LEAST_DRAWN_STEPS_A_ROW = 50
+_LEAST_DRAWN_STEPS_A_ROW, _MOST_DRAWN_ROWS = 50, 100
+# Reading the loss makes the processor wait for the GPU, and then the GPU for the processor.
+_GPU_STEPS_A_READING = 25
+_MOST_LOADERS = 12
 
 
 def fit(
     trainer: Trainer, state: RunState, batches: Batches, recipe: Recipe, *, run: Path, listener: Listener
 ) -> None:
     """Train from where `state` stands to the end of the schedule."""
-    schedule = recipe.schedule
+    schedule, team = recipe.schedule, trainer.team
     steps = max(round(schedule.epochs * batches.steps_an_epoch), schedule.least_steps)
-    steps_a_row = max(
-        round(batches.steps_an_epoch), _LEAST_DRAWN_STEPS_A_ROW if recipe.sampling.kind == "draws" else 1
-    )
-    saved_at = time.monotonic()
+    steps_a_row = _steps_a_row(batches, recipe, steps)
+    batches.keep_on(trainer.device)
+    trainer.bank, saved_at = batches.bank, time.monotonic()
     origin = saved_at - state.trained_s
-    for batch in _load(batches, state.step, trainer.device.type):
-        sums = trainer.step(batch, number=state.step, done=state.done)
-        if not math.isfinite(sums[0]):
-            raise ModelError(f"the loss became {sums[0]} at step {state.step}. Lower optimiser.learning_rate")
-        state.step, state.trained_s = state.step + 1, time.monotonic() - origin
-        taken = state.step - state.first_step
-        state.done = min(state.trained_s / state.budget_s if state.budget_s else taken / steps, 1)
-        state.sums = [old + new for old, new in zip(state.sums, sums, strict=True)]
-        loss = state.sums[0] / state.sums[1]
-        if state.step % steps_a_row == 0 or state.done == 1:
-            _end_epoch(trainer, state, batches, schedule, listener)
-            write_table(run / HISTORY, list(state.history[-1]), state.history)
-        if state.done == 1 or time.monotonic() - saved_at >= schedule.checkpoint_s:
-            save_checkpoint(run / CHECKPOINT, state, trainer)
-            saved_at = time.monotonic()
-        listener.advance("Training", state.done, _detail(state, loss, batches))
-        if state.done == 1:
-            return
+    with deferred_termination() as terminated, closing(_load(batches, state.step, trainer)) as loaded:
+        for batch in loaded:
+            trainer.step(batch, number=state.step, done=state.done)
+            state.step, state.trained_s = state.step + 1, time.monotonic() - origin
+            taken = state.step - state.first_step
+            done = min(state.trained_s / state.budget_s if state.budget_s else taken / steps, 1)
+            state.done, leaving = team.greatest(done, terminated.is_set())
+            row_ends = state.step % steps_a_row == 0 or state.done == 1
+            if (
+                trainer.device.type != "cpu"
+                and state.step % _GPU_STEPS_A_READING
+                and not (row_ends or leaving)
+            ):
+                continue
+            loss = _add_sums(trainer, state)
+            if row_ends:
+                if team.leads:
+                    _end_epoch(trainer, state, batches, schedule, listener)
+                    write_table(run / HISTORY, list(state.history[-1]), state.history)
+                [state.done] = team.greatest(state.done)
+            if team.leads and (
+                state.done == 1 or leaving or time.monotonic() - saved_at >= schedule.checkpoint_s
+            ):
+                save_checkpoint(run / CHECKPOINT, state, trainer)
+                saved_at = time.monotonic()
+            listener.advance("Training", state.done, _detail(state, loss, batches))
+            if leaving:
+                listener.notice(f"Told to end, and saved at step {state.step}. The same command goes on")
+                team.greatest(0)  # torchrun kills the leader once another has ended
+                terminated.set()
+            if state.done == 1 or leaving:
+                return
 
 
-def _load(batches: Batches, first_step: int, device: str) -> Iterable[Batch]:
+def _steps_a_row(batches: Batches, recipe: Recipe, steps: int) -> int:
+    least = 1
+    if recipe.sampling.kind == "draws":
+        least = max(_LEAST_DRAWN_STEPS_A_ROW, 0 if recipe.schedule.patience else steps // _MOST_DRAWN_ROWS)
+    return max(round(batches.steps_an_epoch), least)
+
+
+def _add_sums(trainer: Trainer, state: RunState) -> float:
+    """Gives the mean loss of the row so far."""
+    sums = trainer.take_sums()
+    if not math.isfinite(sums[0]):
+        raise ModelError(f"the loss became {sums[0]} by step {state.step}. Lower optimiser.learning_rate")
+    state.sums = [old + new for old, new in zip(state.sums, sums, strict=True)]
+    return state.sums[0] / state.sums[1]
+
+
+def _load(batches: Batches, first_step: int, trainer: Trainer) -> Generator[Batch]:
     # On a CPU, loading processes would only take cores from the network. And those that are not
     # forked would run the caller's script again.
-    workers = min(usable_cores() - 1, 8) if device != "cpu" and sys.platform == "linux" else 0
-    return DataLoader(
-        batches,
+    cores = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    on_cuda = trainer.device.type == "cuda"
+    workers = min(max(cores - 1, 0), _MOST_LOADERS) if on_cuda and sys.platform == "linux" else 0
+    if workers:
+        gc.collect()  # a forked process would crash in freeing an earlier training's GPU memory
+    yield from DataLoader(
+        range(first_step, sys.maxsize),  # type: ignore[arg-type]
         batch_size=None,
-        sampler=range(first_step, sys.maxsize),
+        collate_fn=batches.for_device,  # type: ignore[arg-type]
         num_workers=workers,
+        pin_memory=on_cuda,
+        worker_init_fn=outlast_termination,
         multiprocessing_context="fork" if workers else None,
     )
 

@@ -26,4 +26,13 @@ def softmax_loss(logits: Tensor, target: Tensor, _known: Tensor) -> Tensor:
     return F.cross_entropy(logits, target / target.sum(dim=1, keepdim=True).clamp(min=1))
 
 
+def imitation_loss(logits: Tensor, teachers: Tensor, temperature: float) -> Tensor:
+    """How far logits are from the teachers' mean (Hinton and others 2015), with the class "nothing".
+
+    The temperature lets the unlikely classes count too, which say what a sound resembles.
+    """
+    own, wanted = ((F.pad(each, (0, 1)) / temperature).log_softmax(dim=1) for each in (logits, teachers))
+    return temperature**2 * F.kl_div(own, wanted, reduction="batchmean", log_target=True)
+
+
 LOSSES = {"sigmoid": sigmoid_loss, "softmax": softmax_loss}

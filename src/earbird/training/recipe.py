@@ -28,6 +28,7 @@ class Recipe(settings.Section):
     augment: settings.AugmentSettings = settings.AugmentSettings()
     optimiser: settings.OptimiserSettings = settings.OptimiserSettings()
     schedule: settings.ScheduleSettings = settings.ScheduleSettings()
+    teachers: settings.TeacherSettings = settings.TeacherSettings()
     validation: settings.ValidationSettings = settings.ValidationSettings()
     prediction: settings.PredictionSettings = settings.PredictionSettings()
     claims: settings.ClaimSettings = settings.ClaimSettings()
@@ -60,6 +61,29 @@ class Recipe(settings.Section):
     def crops_freely(self) -> bool:
         """Whether training crops anywhere in a recording. Otherwise it takes the cutter's own pieces."""
         return self.cutter.kind == "windows" and self.sampling.kind == "draws" and not self.paths.training
+
+    def of_teachers(self) -> list["Recipe"]:
+        """Each teacher differs in its backbone, its seed, and how long and fast it learns."""
+        own, minutes = self.teachers, self.schedule.minutes
+        network = self.network if self.network.kind == "timm" else settings.TimmSettings()
+        shared = {
+            "optimiser": self.optimiser.model_copy(update={"learning_rate": own.learning_rate}),
+            "teachers": settings.TeacherSettings(),
+            "paths": self.paths.model_copy(update={"continue_from": ""}),
+        }
+        time = {
+            "epochs": own.epochs,
+            "keep": "last",
+            "minutes": minutes and minutes / (len(own.backbones) + 2),
+        }
+        return [
+            self.model_copy(
+                update=shared
+                | {"network": network.model_copy(update={"backbone": backbone})}
+                | {"schedule": self.schedule.model_copy(update=time | {"seed": self.schedule.seed + number})}
+            )
+            for number, backbone in enumerate(own.backbones, start=1)
+        ]
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))

@@ -1,8 +1,9 @@
 """A whole training, from catalogues to a model file."""
 
 import time
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -15,7 +16,7 @@ from earbird.progress import QUIET, Listener
 from earbird.storage import StrPath, as_paths, remove_drafts, sole_writer, write_text
 from earbird.training.checkpoint import CHECKPOINT, RunState, check_same_run, differences, read_state, restore
 from earbird.training.corpus import Corpus
-from earbird.training.devices import choose_device
+from earbird.training.devices import choose_device, computing_on
 from earbird.training.examples.batches import Batches
 from earbird.training.finish import Training, write_model
 from earbird.training.loop import fit
@@ -25,6 +26,7 @@ from earbird.training.preparation import prepare_corpus
 from earbird.training.recipe import Recipe
 from earbird.training.recipe_files import load_recipe
 from earbird.training.settings import PathSettings
+from earbird.training.team import Team, join_team
 from earbird.training.trainer import Trainer
 
 RECIPE = "recipe.toml"
@@ -33,6 +35,22 @@ _STEPS_A_SETTLING, _LEAST_SETTLING, _MOST_SETTLING = 40, 10, 100
 _EXPORT_S, _VALIDATION_SPEED = 15, 150
 _LEAST_TRAINING_SHARE = 0.25
 _CONTINUES = "paths.continue_from"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a network's training shares with those of its teachers."""
+
+    corpus: Corpus
+    device: torch.device
+    team: Team
+    listener: Listener
+    has_catalogue: bool
+
+
+class _Silent(Listener):
+    def notice(self, message: str) -> None:
+        pass
 
 
 def train(
@@ -55,34 +73,59 @@ def train(
     changes = {name: value for name, value in {"minutes": minutes, "seed": seed}.items() if value is not None}
     settings = _with_paths(load_recipe(recipe, {"schedule": changes}), bool(sources), listener)
     chosen = choose_device(device)
-    Network(settings, 2)  # parts that do not fit are refused before any audio is decoded
+    team = join_team(chosen)
+    listener = listener if team.leads else _Silent()
+    for each in (settings, *settings.of_teachers()):
+        Network(each, 2)  # parts that do not fit are refused before any audio is decoded
     if run.exists() and not run.is_dir():
         raise UsageError(f"{run}: a file, but a training needs a folder")
-    corpus = prepare_corpus(sources, as_paths(negatives), settings, listener)
-    batches = Batches(corpus, settings)
-    with sole_writer(run, "training"):
-        remove_drafts(run)
-        trainer, state = _begin(run, corpus, settings, chosen, listener)
-        if batches.size != settings.schedule.batch_size:
-            listener.notice(f"The corpus is small, so a batch has {batches.size} pieces")
-        write_text(run / RECIPE, settings.to_toml())
-        if sources:
-            recordings = sorted(
-                [*corpus.training, *corpus.validation, *corpus.test], key=lambda each: each.path
-            )
-            write_catalogue(Catalogue(tuple(recordings), corpus.labels), run / RUN_SPLIT)
+    with team.leader_first():
+        corpus = prepare_corpus(sources, as_paths(negatives), settings, listener)
+    job = Job(corpus, chosen, team, listener, bool(sources))
+    with sole_writer(run, "training") if team.leads else nullcontext(), computing_on(chosen):
+        trainer, state, batches = learn(run, settings, job, started)
+        return team.from_leader(
+            lambda: write_model(run, trainer.network, state, corpus, batches, settings, listener)
+        )
+
+
+def learn(run: Path, recipe: Recipe, job: Job, started: float) -> tuple[Trainer, RunState, Batches]:
+    """Whatever is left of a training. It ends with the weights to keep."""
+    corpus, listener = job.corpus, job.listener
+    batches = Batches(corpus, recipe, job.team)
+    trainer, state = _begin(run, recipe, job)
+    if batches.size != recipe.schedule.batch_size:
+        listener.notice(f"The corpus is small, so a batch has {batches.size} pieces")
+    job.team.from_leader(lambda: _describe(run, recipe, job))
+    if state.done < 1:
+        trainer.teachers = list(_teachers(run, recipe, job))
         if state.step == state.first_step:
-            state.budget_s = _training_budget_s(corpus, settings, time.monotonic() - started, listener)
-        if state.done < 1:
-            with reusing_memory():
-                fit(trainer, state, batches, settings, run=run, listener=listener)
-        if trainer.best:
-            trainer.network.load_state_dict(trainer.best)
-        elif trainer.network.keras_norms and state.step >= _STEPS_A_SETTLING * _LEAST_SETTLING:
-            # Running statistics trail the weights by 100 steps, which can ruin a network that learns fast.
-            steps = range(state.step, state.step + min(state.step // _STEPS_A_SETTLING, _MOST_SETTLING))
-            trainer.settle_norms(batches[at] for at in steps)
-        return write_model(run, trainer.network, state, corpus, batches, settings, listener)
+            state.budget_s = _training_budget_s(corpus, recipe, time.monotonic() - started, listener)
+        with reusing_memory():
+            fit(trainer, state, batches, recipe, run=run, listener=listener)
+    if trainer.best:
+        trainer.network.load_state_dict(trainer.best)
+    elif trainer.network.keras_norms and state.step >= _STEPS_A_SETTLING * _LEAST_SETTLING:
+        # Running statistics trail the weights by 100 steps, which can ruin a network that learns fast.
+        steps = range(state.step, state.step + min(state.step // _STEPS_A_SETTLING, _MOST_SETTLING))
+        trainer.settle_norms(batches[at] for at in steps)
+    return trainer, state, batches
+
+
+def _teachers(run: Path, recipe: Recipe, job: Job) -> Iterator[Network]:
+    for number, own in enumerate(recipe.of_teachers(), start=1):
+        job.listener.notice(f"Teacher {number} of {len(recipe.teachers.backbones)}")
+        yield learn(run / f"teacher-{number}", own, job, time.monotonic())[0].network.eval()
+
+
+def _describe(run: Path, recipe: Recipe, job: Job) -> None:
+    run.mkdir(exist_ok=True)
+    remove_drafts(run)
+    write_text(run / RECIPE, recipe.to_toml())
+    if job.has_catalogue:
+        corpus = job.corpus
+        recordings = sorted([*corpus.training, *corpus.validation, *corpus.test], key=lambda each: each.path)
+        write_catalogue(Catalogue(tuple(recordings), corpus.labels), run / RUN_SPLIT)
 
 
 def _with_paths(recipe: Recipe, has_data: bool, listener: Listener) -> Recipe:
@@ -103,9 +146,8 @@ def _with_paths(recipe: Recipe, has_data: bool, listener: Listener) -> Recipe:
     return recipe.model_copy(update={"paths": paths})
 
 
-def _begin(
-    run: Path, corpus: Corpus, recipe: Recipe, device: torch.device, listener: Listener
-) -> tuple[Trainer, RunState]:
+def _begin(run: Path, recipe: Recipe, job: Job) -> tuple[Trainer, RunState]:
+    corpus, listener = job.corpus, job.listener
     checkpoint, base = run / CHECKPOINT, recipe.paths.continue_from
     state = RunState(
         recipe.learning_settings() | {_CONTINUES: bool(base)}, corpus.fingerprint(), corpus.outputs
@@ -121,11 +163,13 @@ def _begin(
             f"{run} already holds a model, and no checkpoint of its training. Choose another folder"
         )
     torch.manual_seed(recipe.schedule.seed)
-    trainer = Trainer(Network(recipe, len(corpus.outputs), download=not (own or base)), recipe, device)
+    network = Network(recipe, len(corpus.outputs), download=not (own or base))
+    trainer = Trainer(network, recipe, job.device, job.team)
     listener.notice(
         f"{len(corpus.labels)} species; {len(corpus.training)} training and "
         f"{len(corpus.validation)} validation recordings; "
         f"{trainer.device.type} in {'bfloat16' if trainer.bfloat16 else 'float32'}"
+        + (f", {job.team.size} processes" if job.team.size > 1 else "")
     )
     if own:
         restore(checkpoint, trainer)

@@ -87,6 +87,8 @@ class MelSettings(Section):
     low_hz: NonNegativeFloat = 150.0
     high_hz: PositiveFloat = 11_000.0
     break_hz: PositiveFloat = 1_500.0
+    pcen: bool = False
+    position: bool = False
     range_db: Annotated[float, Field(ge=20, le=100)] = 60.0
 
 
@@ -111,6 +113,7 @@ class TimmSettings(Section):
     backbone: str = "tf_efficientnetv2_b0.in1k"
     pretrained: bool = True
     last_stage_blocks: PositiveInt = 5
+    attention: bool = False
     dropout: Half = 0.2
     drop_path: Half = 0.1
 
@@ -124,6 +127,7 @@ class PaperNetworkSettings(Section):
 class DrawSettings(Section):
     kind: Literal["draws"] = "draws"
     balance: Share = 0.6
+    focus: Annotated[float, Field(ge=0, le=4)] = 2.0
     other_birds: Half = 0.16
     no_birds: Annotated[float, Field(ge=0, le=0.25)] = 0.06
     synthetic: Annotated[float, Field(ge=0, le=0.2)] = 0.015
@@ -149,7 +153,7 @@ class AugmentSettings(Presets):
     }
     # These act on a wave or on its power, which the pieces of the cell filter no longer have.
     on_sound: ClassVar = (
-        *("same_class", "noise_segments", "mix", "background", "noise", "shorten"),
+        *("same_class", "noise_segments", "mix", "chorus", "background", "ambience", "noise", "shorten"),
         *("echo", "low_pass", "equalise_db"),
     )
 
@@ -159,7 +163,9 @@ class AugmentSettings(Presets):
     time_shift: bool = False
     pitch_shift: bool = False
     mix: Share = 0.0
+    chorus: Share = 0.0
     background: Share = 0.0
+    ambience: Share = 0.0
     noise: Share = 0.0
     shorten: Share = 0.0
     echo: Share = 0.0
@@ -201,6 +207,14 @@ class ScheduleSettings(Section):
     keep: Literal["last", "loss", "accuracy", "micro_ap"] = "last"
     checkpoint_s: NonNegativeFloat = 30.0
     seed: Seed = 0
+
+
+class TeacherSettings(Section):
+    backbones: list[str] = []
+    epochs: PositiveFloat = 60.0
+    learning_rate: PositiveFloat = 0.002
+    share: Share = 0.8
+    temperature: Annotated[float, Field(ge=1, le=10)] = 3.0
 
 
 class ValidationSettings(Presets):

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbird.catalogue.recordings import Recording
+from earbird.catalogue.timeline import Span, Timeline
 from earbird.training.corpus import Corpus
 from earbird.training.examples.cache import CachedAudio
-from earbird.training.examples.stock import Example, Stock
-from earbird.training.examples.timeline import Span, Timeline
+from earbird.training.examples.stock import Crop, Example, Stock
 from earbird.training.recipe import Recipe
 from earbird.training.settings import WindowSettings
+
+# In a pause, the song's activity stays under this share of the recording's highest.
+_PAUSE = 0.12
 
 
 @dataclass(frozen=True)
@@ -37,14 +41,27 @@ class Crops(Stock):
             self._places += [_Place(corpus.audio[recording.path], timeline, name) for name in timeline.spans]
         entries = [(at, place.species, self._weight(place)) for at, place in enumerate(self._places)]
         super().__init__(entries, corpus, recipe)
+        steps = self._cutter.length // self._places[0].audio.step if self._places else 0
+        self._taper = np.sqrt(np.hanning(steps + 2)[1:-1])
+        sung = dict.fromkeys(
+            place.audio for place in self._places if place.species and recipe.augment.ambience
+        )
+        self._pauses = [(audio, starts) for audio in sung if len(starts := _pauses(audio, steps + 1))]
 
     def example(self, number: int, rng: np.random.Generator, *, towards_song: bool = True) -> Example:
         place = self._places[number]
         spans = place.timeline.spans[place.species]
         start = self._start(place.audio, spans[rng.integers(len(spans))], rng, towards_song)
-        samples = place.audio.samples(start, start + self._cutter.length)
-        target, known = place.timeline.label(start / self._rate_hz, (start + len(samples)) / self._rate_hz)
-        return Example(self._cutter.fill(samples), target, known)
+        stop = min(start + self._cutter.length, place.audio.length)
+        target, known = place.timeline.label(start / self._rate_hz, stop / self._rate_hz)
+        return Example(Crop(place.audio, start, self._cutter.length), target, known)
+
+    def draw_quiet(self, rng: np.random.Generator) -> Crop | None:
+        if not self._pauses:
+            return None
+        audio, starts = self._pauses[rng.integers(len(self._pauses))]
+        start = starts[rng.integers(len(starts))] * audio.step + rng.integers(audio.step)
+        return Crop(audio, min(int(start), audio.length - self._cutter.length), self._cutter.length)
 
     def _weight(self, place: _Place) -> float:
         spans = place.timeline.spans
@@ -60,8 +77,17 @@ class Crops(Stock):
         low, high = (min(max(at, 0), max(audio.length - window, 0)) for at in sorted((first, last - window)))
         if towards_song and last - first > window + step:
             activity = audio.activity(low // step, (high + window) // step)
-            in_window = np.convolve(activity, np.sqrt(np.hanning(window // step + 2)[1:-1]), "valid")
-            chances = np.cumsum(in_window**2 + 1e-12)
+            in_window = np.convolve(activity, self._taper, "valid")
+            chances = np.cumsum(in_window**self._shares.focus + 1e-12)
             chosen = (low // step + int(chances.searchsorted(rng.random() * chances[-1]))) * step
             return min(max(chosen + int(rng.integers(step)), low), high)
         return int(rng.integers(low, high + 1))
+
+
+def _pauses(audio: CachedAudio, steps: int) -> NDArray[np.int32]:
+    """The steps at which a pause of that many begins."""
+    if audio.length // audio.step <= steps:
+        return np.zeros(0, np.int32)
+    activity = audio.activity(0, audio.length // audio.step)
+    peaks = np.lib.stride_tricks.sliding_window_view(activity, steps).max(axis=1)
+    return np.flatnonzero(peaks < _PAUSE * peaks.max()).astype(np.int32)

@@ -6,10 +6,10 @@ import numpy as np
 
 from earbird.audio.blocks import Floats
 from earbird.catalogue.recordings import Recording
+from earbird.catalogue.timeline import Timeline, combined_labels
 from earbird.training.corpus import Corpus
 from earbird.training.examples.piece_cache import CachedPieces
 from earbird.training.examples.stock import Entry, Example, Stock
-from earbird.training.examples.timeline import Timeline, combined_labels
 from earbird.training.recipe import Recipe
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
@@ -18,13 +18,40 @@ Kind: TypeAlias = Literal["species", "other_birds", "no_birds"]
 Entry: TypeAlias = tuple[int, str, float]
 
 
+class Sound(Protocol):
+    @property
+    def length(self) -> int: ...
+
+    def samples(self, start: int, stop: int) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A stretch of a sound, not yet read. Past the sound's end it is silent."""
+
+    sound: Sound
+    start: int
+    length: int
+
+
+def values_of(sound: Floats | Crop) -> Floats:
+    if not isinstance(sound, Crop):
+        return sound
+    samples = sound.sound.samples(sound.start, sound.start + sound.length)
+    return samples if len(samples) == sound.length else np.pad(samples, (0, sound.length - len(samples)))
+
+
 @dataclass(frozen=True)
 class Example:
     """One piece, and for each output whether it is there and whether that is known."""
 
-    values: Floats
+    sound: Floats | Crop
     target: Floats
     known: Floats
+
+    @property
+    def values(self) -> Floats:
+        return values_of(self.sound)
 
 
 class Stock(ABC):
@@ -64,6 +91,10 @@ class Stock(ABC):
         if choice < shares.other_birds + shares.no_birds:
             kind = "other_birds" if choice < shares.other_birds else "no_birds"
         return self.draw(kind if self.has(kind) else "species", rng)
+
+    def draw_quiet(self, rng: np.random.Generator) -> Crop | None:
+        """A pause in any recording, if this stock knows of some."""
+        return None
 
     def draw_same(self, example: Example, rng: np.random.Generator) -> Example:
         """Any example of one of this one's species, itself included."""

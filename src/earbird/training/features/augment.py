@@ -1,5 +1,7 @@
 """Random changes to spectrograms that stand for other places, microphones and singers."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -18,10 +20,10 @@ def colour(power: Tensor, settings: AugmentSettings) -> Tensor:
     cutoff, chosen = torch.rand(2, batch, 1, 1, device=device)
     above = torch.arange(bands, device=device)[:, None] - bands * (0.7 + 0.3 * cutoff)
     gain_db = gain_db - (15 * above).clamp(0, 80) * (chosen < settings.low_pass)
-    power = power * 10 ** (gain_db / 10)
+    power = power * torch.exp(gain_db * (math.log(10) / 10))
 
     # A batch is in random order, so its first examples are as good as any.
-    echoing = int((torch.rand(batch) < settings.echo).sum())
+    echoing = math.ceil(batch * settings.echo)
     delay = torch.arange(frames, device=device) - torch.arange(frames, device=device)[:, None]
     decay, strength = torch.rand(2, echoing, 1, 1, device=device)
     decay_frames = 1 + 8 * decay
@@ -54,11 +56,12 @@ def mask(image: Tensor, settings: AugmentSettings) -> Tensor:
 
 def shift(image: Tensor, settings: AugmentSettings) -> Tensor:
     """Martinsson's time and pitch shifts: each image of a batch rolls round by its own steps."""
-    batch, _, rows, columns = image.shape
+    (batch, _, rows, columns), device = image.shape, image.device
     most = rows // 20 * settings.pitch_shift
-    down = torch.randint(-most, most + 1, (batch,)).tolist()
-    across = torch.randint(columns if settings.time_shift else 1, (batch,)).tolist()
-    return torch.stack([each.roll(steps, (1, 2)) for each, *steps in zip(image, down, across, strict=True)])
+    down = torch.randint(-most, most + 1, (batch, 1, 1, 1), device=device)
+    across = torch.randint(columns if settings.time_shift else 1, (batch, 1, 1, 1), device=device)
+    image = image.gather(2, ((torch.arange(rows, device=device)[:, None] - down) % rows).expand_as(image))
+    return image.gather(3, ((torch.arange(columns, device=device) - across) % columns).expand_as(image))
 
 
 def augmented_image(features: Features, pieces: Tensor, settings: AugmentSettings) -> Tensor:

@@ -9,6 +9,8 @@ from earbird.errors import UsageError
 from earbird.training.features.base import Features, PowerSpectrum
 from earbird.training.settings import MelSettings
 
+_PCEN_FRAMES = 30
+
 
 def triangles(edges_hz: NDArray[np.float64], *, frame: int, rate_hz: int) -> NDArray[np.float64]:
     """Filters (edges - 2, bins) that rise from one edge to 1 at the next, and fall to the third."""
@@ -36,6 +38,7 @@ class MelSpectrogram(Features):
         filters = filters[:, first : last + 1] / filters.sum(axis=1, keepdims=True)
         self.spectrum = PowerSpectrum(frame, settings.hop_samples, slice(first, last + 1), centred=False)
         self.register_buffer("filters", torch.from_numpy(filters).float(), persistent=False)
+        self._pcen, self._position = settings.pcen, settings.position
         self._floor = 10 ** (-settings.range_db / 10)
 
     def power(self, pieces: Tensor) -> Tensor:
@@ -53,6 +56,17 @@ class MelSpectrogram(Features):
         The first has each band's mean taken out, which removes microphone and steady noise. The last
         keeps the spectrum's shape, so that a steady trill does not vanish. The middle is their mean.
         """
-        contrast = (levels - levels.mean(dim=2, keepdim=True)) / 2
+        contrast = _pcen(levels) if self._pcen else (levels - levels.mean(dim=2, keepdim=True)) / 2
         shape = (levels - levels.mean(dim=(1, 2), keepdim=True)) / 2.5
+        if self._position:
+            ramp = torch.linspace(-1.5, 1.5, levels.shape[1], device=levels.device)[:, None]
+            return torch.stack([contrast, contrast / 2 + ramp, shape], dim=1)
         return torch.stack([contrast, (contrast + shape) / 2, shape], dim=1)
+
+
+def _pcen(levels: Tensor) -> Tensor:
+    """Per-channel energy normalisation (Wang and others 2017), by each band's mean on both sides."""
+    frames = torch.arange(levels.shape[2], device=levels.device)
+    smoother = (-(frames - frames[:, None]).abs() / _PCEN_FRAMES).softmax(dim=0)
+    power = levels.exp()
+    return 3 * ((power / (power @ smoother) + 2).sqrt() - 1.7)

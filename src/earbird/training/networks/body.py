@@ -31,6 +31,8 @@ class KerasNorm(nn.BatchNorm2d):
     def __init__(self, channels: int, eps: float) -> None:
         super().__init__(channels, eps, _KERAS_MOMENTUM)
 
+    settles_at = round(1 / _KERAS_MOMENTUM)
+
     def set_step(self, number: int) -> None:
         # A plain mean at first: the initial values would otherwise spoil hundreds of steps' validation.
         self.momentum = max(_KERAS_MOMENTUM, 1 / (number + 1))

@@ -44,13 +44,15 @@ class Network(nn.Module):
             ) from None
         self.body, self._dropout = body.layers, body.dropout
         self.head = started(nn.Linear(width, outputs), body.head_weights, body.head_bias)
+        self.train()
         self.keras_norms = [each for each in self.modules() if isinstance(each, KerasNorm)]
 
     def forward(self, pieces: Tensor) -> tuple[Tensor, Tensor]:
         return self.classify(self.image(pieces))
 
     def begin_step(self, number: int) -> None:
-        self.train()
+        if not self.training:
+            self.train()
         for norm in self.keras_norms:
             norm.set_step(number)
 

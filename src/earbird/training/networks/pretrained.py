@@ -18,14 +18,19 @@ _FIRST_LOGIT = -5.0
 class Pooled(nn.Module):
     """The mean over frequency of a backbone's features, and then their mean and maximum over time."""
 
-    def __init__(self, backbone: nn.Module) -> None:
+    def __init__(self, backbone: nn.Module, attention: bool) -> None:
         super().__init__()
         self.backbone = backbone
+        self.attention = nn.Conv2d(backbone.num_features, 8, 1) if attention else None
 
     def forward(self, image: Tensor) -> Tensor:
         features: Tensor = self.backbone.forward_features(image)  # type: ignore[operator]
         if features.ndim != 4 or features.shape[1] != self.backbone.num_features:
             raise UsageError("this backbone gives no convolutional feature map; choose a CNN")
+        if self.attention:
+            weights = self.attention(features).float().flatten(2).softmax(dim=2)
+            cells = features.float().flatten(2).unflatten(1, (8, -1))
+            return (cells * weights[:, :, None]).sum(dim=3).flatten(1)
         over_time = F.avg_pool2d(features.float(), (features.shape[2], 1)).squeeze(2)
         # The maximum keeps one short call from being averaged away.
         return (over_time.mean(dim=2) + over_time.amax(dim=2)) / 2
@@ -51,4 +56,9 @@ def timm_body(settings: TimmSettings, shape: Shape, *, download: bool) -> Body:
     stages = getattr(backbone, "blocks", None)
     if isinstance(stages, nn.Sequential) and isinstance(last := stages[-1], nn.Sequential):
         stages[-1] = last[: settings.last_stage_blocks]
-    return Body(Pooled(backbone), settings.dropout, partial(nn.init.normal_, std=0.005), _FIRST_LOGIT)
+    return Body(
+        Pooled(backbone, settings.attention),
+        settings.dropout,
+        partial(nn.init.normal_, std=0.005),
+        _FIRST_LOGIT,
+    )
