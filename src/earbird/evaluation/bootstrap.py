@@ -43,13 +43,13 @@ class Resampled:
 
 
 @lru_cache(maxsize=2)
-def resample_weights(recordings: int) -> NDArray[np.float32]:
+def resample_weights(recordings: int) -> NDArray[np.uint8]:
     """How often each recording is drawn: (1 + RESAMPLES, recordings). Row 0 is the data as it is.
 
     The seed is fixed, so that an evaluation repeats and two models get the same draws.
     """
     rng = np.random.default_rng(0)
-    weights = np.ones((1 + RESAMPLES, recordings), np.float32)
+    weights = np.ones((1 + RESAMPLES, recordings), np.uint8, order="F")
     for row in weights[1:] if recordings else ():
         row[:] = np.bincount(rng.integers(recordings, size=recordings), minlength=recordings)
     weights.flags.writeable = False
@@ -59,7 +59,8 @@ def resample_weights(recordings: int) -> NDArray[np.float32]:
 def resampled_mean(values: ArrayLike) -> Resampled:
     """The mean of one value a recording."""
     array = np.asarray(values, np.float64)
-    return Resampled(resample_weights(len(array)) @ array / (len(array) or np.nan), len(array))
+    sums = np.einsum("sr,r->s", resample_weights(len(array)), array)  # `@` would widen all the weights first
+    return Resampled(sums / (len(array) or np.nan), len(array))
 
 
 def estimates(figures: Mapping[str, Resampled]) -> dict[str, Estimate]:

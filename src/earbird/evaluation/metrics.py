@@ -1,5 +1,6 @@
 """Ranking metrics. Scores and truths have the shape (recordings, classes); ties count against the model."""
 
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -9,8 +10,10 @@ from earbird.cutters.pieces import Flags
 from earbird.models.pooling import Doubles
 
 Numbers: TypeAlias = NDArray[np.floating]
+Weights: TypeAlias = NDArray[np.floating] | NDArray[np.uint8]
 
-_CELLS_AT_ONCE = 4_000_000
+# So many bytes cannot overflow a sum of 16 bits.
+_PAIRS_AT_ONCE = 256
 
 
 def true_ranks(scores: Doubles, truth: Flags) -> list[NDArray[np.intp]]:
@@ -32,13 +35,13 @@ def ranking_loss(ranks: NDArray[np.intp], classes: int) -> float:
     return float(false_ahead.mean()) / max(classes - len(ranks), 1)
 
 
-def micro_average_precision(scores: Numbers, truth: Flags, known: Flags, weights: Numbers) -> Doubles:
+def micro_average_precision(scores: Numbers, truth: Flags, known: Flags, weights: Weights) -> Doubles:
     """The average precision of all known pairs pooled, under each row of `weights` (samples, recordings)."""
     steps = np.unique(-scores[truth])
     return _precision(*(_weight_by_step(scores, each, steps, weights) for each in (truth, known & ~truth)))
 
 
-def class_metrics(scores: Numbers, truth: Flags, weights: Numbers) -> tuple[Doubles, Doubles]:
+def class_metrics(scores: Numbers, truth: Flags, weights: Weights) -> tuple[Doubles, Doubles]:
     """One class's average precision and AUROC under each row of `weights` (samples, recordings).
 
     `scores` and `truth` have the shape (recordings,). A value is NaN where it is undefined.
@@ -54,20 +57,21 @@ def class_metrics(scores: Numbers, truth: Flags, weights: Numbers) -> tuple[Doub
     return _precision(true, false), auroc
 
 
-def _weight_by_step(scores: Numbers, chosen: Flags, steps: Numbers, weights: Numbers) -> Doubles:
+def _weight_by_step(scores: Numbers, chosen: Flags, steps: Numbers, weights: Weights) -> Doubles:
     """For each sample, the weight of the chosen pairs whose negated score first fits under each step.
 
-    Only the true scores matter to a ranking, so a recording is a histogram over them, and all
-    resamples are one matrix product.
+    Only the true scores matter to a ranking, so the pairs between two of them are summed at once, for
+    all samples. That is quickest if a recording's weights lie side by side in memory.
     """
-    totals = np.zeros((len(weights), len(steps) + 1))
-    count = max(_CELLS_AT_ONCE // max(len(steps) + 1, scores.shape[1]), 1)
-    for rows in (slice(first, first + count) for first in range(0, len(scores), count)):
-        histogram = np.zeros((len(scores[rows]), len(steps) + 1), np.float32)
-        places = chosen[rows].nonzero()[0], steps.searchsorted(-scores[rows][chosen[rows]])
-        np.add.at(histogram, places, np.float32(1))
-        totals += weights[:, rows] @ histogram
-    return totals
+    values = -scores[chosen]
+    order = values.argsort()
+    rows = np.repeat(np.arange(len(scores), dtype=np.int32), chosen.sum(axis=1))[order]
+    edges = [0, *values[order].searchsorted(steps, side="right").tolist(), len(rows)]
+    totals, exact = np.zeros((len(steps) + 1, len(weights))), np.result_type(weights, np.uint16)
+    for total, (start, stop) in zip(totals, pairwise(edges), strict=True):
+        for first in range(start, stop, _PAIRS_AT_ONCE):
+            total += weights.T[rows[first : min(first + _PAIRS_AT_ONCE, stop)]].sum(axis=0, dtype=exact)
+    return totals.T
 
 
 def _precision(true: Doubles, false: Doubles) -> Doubles:

@@ -13,10 +13,16 @@ from earbird.evaluation.figures import TITLES
 from earbird.evaluation.judged import Judged
 from earbird.evaluation.results import Comparison, Evaluation
 from earbird.evaluation.species import SpeciesResult, confusion_matrix, hardest_first, imbalance
-from earbird.plots.analyses import confusion_figure, history_figure, imbalance_figure, ranked_figure
+from earbird.plots.analyses import (
+    MOST_NAMED,
+    confusion_figure,
+    history_figure,
+    imbalance_figure,
+    ranked_figure,
+)
 from earbird.storage import write_text
 
-_LISTED = 10
+_LISTED, _CLOSE_UP = 10, 40
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy"
@@ -126,11 +132,17 @@ def _confusion(species: Sequence[SpeciesResult], judged: Judged) -> Iterator[str
     met = [at for at, each in enumerate(species) if each.recordings or each.predicted]
     counts, names = confusion_matrix(judged)[np.ix_(met, met)], [species[at].scientific_name for at in met]
     yield _tag("h3", "Confusion")
-    yield _image(confusion_figure(counts, names), "Confusion matrix")
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    yield _image(confusion_figure(shares, names), "Confusion matrix")
     np.fill_diagonal(counts, 0)
-    pairs = sorted(np.argwhere(counts).tolist(), key=lambda pair: -counts[tuple(pair)])[:_LISTED]
+    pairs = sorted(np.argwhere(counts).tolist(), key=lambda pair: -counts[tuple(pair)])
+    if len(names) > MOST_NAMED and pairs:
+        worst = list(dict.fromkeys(at for pair in pairs for at in pair))[:_CLOSE_UP]
+        yield _tag("p", f"The {len(worst)} species of the most frequent confusions:")
+        close_up = confusion_figure(shares[np.ix_(worst, worst)], [names[at] for at in worst])
+        yield _image(close_up, "Confusion matrix of the most confused species")
     if pairs:
-        rows = ((names[true], names[predicted], str(counts[true, predicted])) for true, predicted in pairs)
+        rows = ((names[true], names[other], str(counts[true, other])) for true, other in pairs[:_LISTED])
         yield _table(("True species", "Taken for", "Recordings"), rows)
 
 

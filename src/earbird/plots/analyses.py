@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 Row = Mapping[str, float | None]
 
-_MOST_NAMED = 60
+MOST_NAMED, _MOST_DRAWN_DOTS = 60, 1000
 _HISTORY = {"loss": "Loss", "accuracy": "Accuracy per piece", "micro_ap": "Micro-averaged AP per piece"}
 # Names are text: a `$` in one must not start a formula.
 _STYLE: dict[Any, Any] = {
@@ -66,20 +66,20 @@ def ranked_figure(values: Mapping[str, Sequence[float]], *, title: str) -> bytes
     return _svg(draw, inches=(8, 3.8))
 
 
-def confusion_figure(counts: NDArray[np.int64], names: Sequence[str]) -> bytes:
-    """Colour is the share of a row. With many classes, each cell that is not 0 is a dot."""
+def confusion_figure(shares: NDArray[np.float64], names: Sequence[str]) -> bytes:
+    """From each true species' shares of first ranks. Each cell that is not 0 is a dot."""
 
     def draw(figure: Figure) -> None:
-        axes, shares = figure.subplots(), counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        true, predicted = counts.nonzero()
+        axes, (true, predicted) = figure.subplots(), shares.nonzero()
         colours: dict[str, Any] = {"cmap": "viridis_r", "vmin": 0, "vmax": 1}
         side = max(480 / len(names), 2.5)
         dots = axes.scatter(
             predicted, true, side**2 * 0.7, shares[true, predicted], marker="s", lw=0, **colours
         )
+        dots.set_rasterized(len(true) > _MOST_DRAWN_DOTS)
         axes.set(xlabel="Ranked first", ylabel="True species", aspect="equal")
         axes.set(xlim=(-0.5, len(names) - 0.5), ylim=(len(names) - 0.5, -0.5))
-        if len(names) <= _MOST_NAMED:
+        if len(names) <= MOST_NAMED:
             size = min(side * 0.8, 9)
             axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
             axes.set_yticks(range(len(names)), names, fontsize=size)
