@@ -160,7 +160,10 @@ def test_damage_inside_does_not_move_later_samples(long_files, tmp_path, name, l
     assert not wrong[400:].any()
     assert (wrong & (np.std(parts, axis=1) > 0.02)).sum() <= 4
     assert "could not be decoded" in damage
-    np.testing.assert_allclose(read(tmp_path / name, 24_000, 1_200_000)[0], samples[1_200_000:], atol=2e-6)
+    # From before, inside and after the hole.
+    for start in (*range(300_000, 660_000, 45_000), 1_200_000):
+        part = read(tmp_path / name, 24_000, start, start + 150_000)[0]
+        np.testing.assert_allclose(part, samples[start : start + 150_000], atol=2e-6)
 
 
 @pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.wav", "a.aiff"])

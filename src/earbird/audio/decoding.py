@@ -138,12 +138,12 @@ class CompressedSource:
         """Frames from `start` or earlier, and the position of the first."""
         if start:
             try:
-                self._container.seek(start, stream=self._stream)
+                self._container.seek(int(start), stream=self._stream)
                 frames = chain.from_iterable(map(self._decode, self._steps()))
                 first = next(frames, None)
                 if first is not None and first.pts is not None and first.pts <= start:
                     return first.pts, chain([first], frames)
-            except av.FFmpegError:
+            except (av.FFmpegError, OSError):
                 pass
             # The seek missed, as it does past the end. Reading from the start cannot.
             self._open()
@@ -152,9 +152,12 @@ class CompressedSource:
     def _skip(self, start: int) -> tuple[int, Iterator[av.AudioFrame]]:
         """The same by counting from the file's start. MP3 frames need not be decoded for that."""
         position, steps, frames = 0, self._steps(), list[av.AudioFrame]()
-        frame_samples = 0
-        while position < start - _SETTLING_S * self.rate_hz and (step := next(steps, None)) is not None:
+        frame_samples, settling_from = 0, start - _SETTLING_S * self.rate_hz
+        while position < settling_from and (step := next(steps, None)) is not None:
             if isinstance(step, float):
+                if position + step * self.rate_hz > settling_from:
+                    steps = chain([step], steps)
+                    break
                 position, self.damage = position + round(step * self.rate_hz), UNDECODABLE
             elif frame_samples and self._losses.steady:
                 position += frame_samples
@@ -191,6 +194,8 @@ class CompressedSource:
         """Silence stands in for what is lost, to keep later times."""
         if isinstance(step, float):
             self.damage = UNDECODABLE
+            if self._losses.steady:  # what came before the gap may have been skipped
+                self._stream.codec_context.flush_buffers()
             return self._silence(step)
         try:
             frames = self._stream.decode(step)

@@ -27,7 +27,7 @@ class Losses:
 
     def __init__(self, path: Path, stream: av.AudioStream, *, exact: bool) -> None:
         self.damage = ""
-        # Whether all packets so far are known to hold the same number of samples.
+        # Whether all packets so far hold the same number of samples, and may be passed without decoding.
         self.steady = False
         self._path, self._stream, self._exact = path, stream, exact
         self._tick_s, self._size = float(stream.time_base or 0), path.stat().st_size
@@ -146,7 +146,8 @@ class Mp3Losses(Losses):
     _COUNTING_FRAME = re.compile(rb"(?:Xing|Info)\0\0\0[\x01\x03\x05\x07\x09\x0b\x0d\x0f]|VBRI\0\x01")
 
     def steps(self, packets: Iterator[Packet]) -> Iterator[Step]:
-        self.steady = True
+        # The decoder of MP2 carries its rounding errors along for ever.
+        self.steady = self._stream.codec_context.name.startswith("mp3")
         sizes: dict[int, int] = {}
         first = stop = count = ticks = taken = 0
         is_whole = True
