@@ -24,7 +24,7 @@ SMALL = """base = "cuberun"
 cutter.window_s = 0.5
 features = {rows = 32, columns = 64}
 optimiser.learning_rate = 0.003
-schedule = {epochs = 13, checkpoint_s = 1e6}
+schedule = {epochs = 16, checkpoint_s = 1e6}
 """
 
 
@@ -66,7 +66,7 @@ def test_cuberun_learns_and_keeps_a_row_an_epoch(cuberun, birds):
     result, rows = earbird.evaluate(birds, cuberun.model_path), history(cuberun.model_path.parent)
     assert (cuberun.species, cuberun.failures, result.recordings) == (4, (), 9)
     assert result.metrics["map"].value > 0.85  # chance is 0.52
-    assert [row["epoch"] for row in rows] == list(range(1, 14))
+    assert [row["epoch"] for row in rows] == list(range(1, 17))
     assert rows[-1]["validation_accuracy"] > 0.7 and rows[-1]["loss"] < rows[0]["loss"]
 
 
@@ -94,11 +94,11 @@ def test_elevations_come_from_training_recordings_and_are_applied(cuberun, birds
     )
     gain = (fused[KNOWN[1]] / fused[KNOWN[0]]) / (plain[KNOWN[1]] / plain[KNOWN[0]])
     assert gain == pytest.approx(1 + 10 * 5000 / (2000 * np.pi) ** 0.5)
-    misled = earbird.evaluate(birds, cuberun.model_path, elevation_m=1050)
-    assert misled.elevation_differences["map"].value == pytest.approx(
-        misled.metrics_with_elevation["map"].value - misled.metrics["map"].value
-    )
-    assert misled.elevation_differences["micro_ap"].value < 0
+    (one := birds.with_name("one.csv")).write_text(f"file,species\n0-15.wav,{KNOWN[0]}")
+    between = (plain[KNOWN[0]] + fused[KNOWN[0]]) / 2
+    misled = earbird.evaluate(one, cuberun.model_path, elevation_m=1050, min_conf=between)
+    figures = misled.metrics, misled.metrics_with_elevation, misled.elevation_differences
+    assert [each["claimed"].value for each in figures] == [1, 0, -1]
 
 
 def test_the_hardest_species_are_ranked_on_validation(cuberun, birds, tmp_path):
