@@ -44,7 +44,7 @@ def test_the_table_says_what_was_heard(identify):
     bird, noise = done.stdout.strip().split("\n\n")
     assert (done.returncode, done.stderr) == (0, "")
     assert "Riser" in bird and "heard 0:00-0:03" in bird and "no bird" not in bird
-    assert "Heard no bird that it knows" in noise
+    assert "Heard nothing but silence or steady noise" in noise
 
 
 def test_a_folder_and_a_species_list(identify, tmp_path):

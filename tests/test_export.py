@@ -16,8 +16,9 @@ from earbird.errors import UsageError
 from earbird.labels import Classes, Label
 from earbird.progress import QUIET
 from earbird.survey.formats import FORMATS
+from earbird.survey.passages import PIECES, SCORES, Stored
 from earbird.survey.selection import Selection
-from earbird.survey.store import PIECES, SCORES
+from earbird.survey.settings import Settings
 
 FIRST, SECOND = "Avis prima", "Avis secunda"
 FORMULA = "=SUM(1;2), x.wav"
@@ -33,7 +34,7 @@ def survey(ear, tmp_path):
     record(card / "b/1.wav", 2, (FIRST, 1, 2, 0.5), rate=3000)
     record(card / "b" / FORMULA, 1, (FIRST, 0, 1, 0.5))
     (card / "a/3.wav").touch()
-    earbird.scan(card, tmp_path / "survey", ear)
+    earbird.scan(card, tmp_path / "survey", ear, raw=True)
     shutil.rmtree(card)
     return tmp_path / "survey"
 
@@ -74,10 +75,12 @@ def test_merging_joins_what_touches(seed, hop):
             else:
                 expected.append((hop * at, hop * at + 3, label, log_odds[at, label]))
     classes = Classes("m", tuple(map(Label, "abc")), (0.5,) * 3, {})
-    parts = Selection(classes, QUIET, merge=True).detections(
-        [(pieces[:6], scores[:18]), (pieces[6:], scores[18:])]
-    )
-    assert [row for part in parts for row in part.tolist()] == sorted(
+    units = [
+        Stored(pieces[at : at + 6], np.zeros(6, np.uint8), scores[3 * at : 3 * at + 18]) for at in (0, 6)
+    ]
+    settings = Settings("m", "", "float32", True, 0, 0, 1, 1, 0)
+    parts = Selection(classes, QUIET, raw=True, merge=True).detections(units, settings, np.zeros(3))
+    assert [row[:4] for part in parts for row in part.tolist()] == sorted(
         expected, key=lambda row: (row[0], -row[3])
     )
 
@@ -126,6 +129,7 @@ def test_other_programs_tables_and_no_name_is_a_formula(survey):
         ("Confidence", "0.982"),
         ("File", str(survey.parent / "card/b" / FORMULA)),
         ("model", "tones"),
+        ("kind", "bird"),
     ]
     assert list(table(survey / "kaleidoscope.csv")[-1].items())[:5] == [
         ("INDIR", str(survey.parent / "card")),
@@ -151,7 +155,7 @@ def test_tables_without_detections_keep_their_columns(survey):
             "unusual",
         )
     ]
-    assert pyarrow.parquet.read_table(survey / "detections.parquet").shape == (0, 11)
+    assert pyarrow.parquet.read_table(survey / "detections.parquet").shape == (0, 12)
 
 
 def test_a_table_that_was_edited_is_kept(survey):

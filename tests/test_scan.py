@@ -154,15 +154,15 @@ def test_a_killed_scan_goes_on_inside_a_long_file(tmp_path):
 def test_a_full_disk_is_reported_and_spoils_nothing(card, ear, tones_path, tmp_path, room):
     import resource
 
-    words = ("scan", card, "-o", tmp_path / "full", "--model", tones_path, "--min-conf", 0)
+    words = ("scan", card, "-o", tmp_path / "full", "--model", tones_path, "--min-conf", 0, "--raw")
     # Under the limit, Python would leave cut-off bytecode files behind.
     variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     done = run(
         *words, env=variables, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
     )
     assert (done.returncode, done.stderr[:7], done.stderr.count("\n")) == (1, "error: ", 1)
-    again = earbird.scan(card, tmp_path / "full", ear, min_conf=0).folder
-    assert tables(again) == tables(earbird.scan(card, tmp_path / "whole", ear, min_conf=0).folder)
+    again = earbird.scan(card, tmp_path / "full", ear, min_conf=0, raw=True).folder
+    assert tables(again) == tables(earbird.scan(card, tmp_path / "whole", ear, min_conf=0, raw=True).folder)
 
 
 def test_new_and_changed_files_are_picked_up(card, ear, tmp_path):
@@ -277,12 +277,14 @@ def test_foreign_newer_and_busy_folders_are_refused(card, ear, tmp_path):
 def test_the_band_leaves_out_what_lies_beyond(ear, tmp_path):
     record(tmp_path / "a.wav", 1, (FIRST, 0, 1, 0.45), ("Engine", 0, 1, 0.45))
     for name, band in ((FIRST, {"high_hz": 1000}), ("Engine", {"low_hz": 1000})):
-        rows = earbird.scan(tmp_path / "a.wav", tmp_path / name, ear, **band).detections()
+        rows = earbird.scan(tmp_path / "a.wav", tmp_path / name, ear, noises=True, **band).detections()
         assert rows["scientific_name"].tolist() == [name]
 
 
 def test_digital_silence_is_scored_only_when_raw(ear, tmp_path):
-    soundfile.write(tmp_path / "a.wav", np.r_[np.zeros(2 * RATE), record(tmp_path / "a.wav", 1)], RATE)
+    soundfile.write(
+        tmp_path / "a.wav", np.r_[np.zeros(2 * RATE), record(tmp_path / "a.wav", 1, (FIRST, 0, 1, 0.1))], RATE
+    )
     for raw, starts in ((True, {0, 1, 2}), (False, {2})):
         result = earbird.scan(tmp_path / "a.wav", tmp_path / f"{raw}", ear, raw=raw, min_conf=0)
         assert set(result.detections()["start_s"]) == starts

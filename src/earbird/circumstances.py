@@ -1,8 +1,11 @@
 """When and where a recording was made."""
 
 import datetime as dt
+import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 LOWEST_M, HIGHEST_M = -500, 9000
 
@@ -41,8 +44,26 @@ class Circumstances:
 
     def over(self, other: "Circumstances") -> "Circumstances":
         """These, and the other's where these say nothing. A time comes with its own zone or with none."""
-        known = {name: value for name, value in vars(self).items() if value not in (None, "")}
-        return replace(other, **known | ({} if self.time is None else {"clock_zone": self.clock_zone}))
+        zone: dict[str, Any] = {} if self.time is None else {"clock_zone": self.clock_zone}
+        return replace(other, **self._known() | zone)
+
+    def _known(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value not in (None, "")}
+
+    def to_json(self) -> str:
+        """A zone is its IANA name, or its offset in seconds."""
+        return json.dumps(self._known(), default=_plain)
+
+    @staticmethod
+    def from_json(text: str) -> "Circumstances":
+        readers = {"date": dt.date.fromisoformat, "time": dt.time.fromisoformat}
+        read: dict[str, Callable[[Any], Any]] = {**readers, "clock_zone": _zone, "timezone": _zone}
+        return Circumstances(**{k: read[k](v) if k in read else v for k, v in json.loads(text).items()})
+
+    @property
+    def start_time(self) -> str | None:
+        """In ISO 8601."""
+        return start.isoformat() if (start := self.start) else None
 
     @property
     def start(self) -> dt.datetime | None:
@@ -54,3 +75,15 @@ class Circumstances:
 
 
 UNKNOWN = Circumstances()
+
+
+def _plain(value: dt.date | dt.time | dt.tzinfo) -> str | float:
+    if isinstance(value, dt.timezone):
+        return value.utcoffset(None).total_seconds()
+    return str(value)
+
+
+def _zone(stored: str | float) -> dt.tzinfo:
+    from zoneinfo import ZoneInfo
+
+    return ZoneInfo(stored) if isinstance(stored, str) else dt.timezone(dt.timedelta(seconds=stored))

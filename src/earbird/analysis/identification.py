@@ -1,23 +1,24 @@
 """A recording's ranked species."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from earbird.analysis.tally import Tally
-from earbird.cutters.pieces import merge_intervals
+from earbird.circumstances import Circumstances
+from earbird.cutters.pieces import Flags, merge_intervals
 from earbird.models.metadata import Metadata
 from earbird.models.pooling import Doubles
-from earbird.priors.elevation import fuse_elevation
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, frozen=True)
 class Species:
     """One species in one recording.
 
     `detected` says whether earbird claims that it is there. If so, `heard_s` has the (start, end)
     of each stretch whose pieces reach the threshold. `kind` is bird, animal, human or noise.
+    `audio_score` is without context and prior, and `unusual` says that the prior does not expect it.
     """
 
     scientific_name: str
@@ -26,6 +27,8 @@ class Species:
     detected: bool
     heard_s: tuple[tuple[float, float], ...] = ()
     kind: str = "bird"
+    audio_score: float = 0.0
+    unusual: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,10 @@ class Identification:
     message: str = ""
     duration_s: float = 0.0
     species: tuple[Species, ...] = field(default=(), repr=False)
+    start_time: str | None = None
+    lat: float | None = None
+    lon: float | None = None
+    elevation_m: float | None = None
 
     @property
     def detected(self) -> tuple[Species, ...]:
@@ -48,29 +55,40 @@ class Identification:
         found = [f"{species.scientific_name} {species.score:.2f}" for species in self.detected]
         return f"<Identification of {self.file} by {self.model}: {self.status}, detected {found}>"
 
+    def made_in(self, known: Circumstances) -> "Identification":
+        start = known.start_time
+        return replace(self, start_time=start, lat=known.lat, lon=known.lon, elevation_m=known.elevation_m)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """For each class of a model."""
+
+    scores: Doubles
+    claimed: Flags
+    unusual: Flags
+
 
 def rank_species(
-    tally: Tally,
-    model: Metadata,
-    thresholds: Doubles,
-    classes: list[int],
-    *,
-    elevation_m: float | None,
-    raw: bool,
+    tally: Tally, model: Metadata, verdict: Verdict, classes: list[int], *, top: int | None
 ) -> Identification:
-    if tally.status == "failed":
-        return Identification(tally.file, model.name, tally.status, tally.message)
-    scores, ranking = fuse_elevation(tally.scores(), model, None if raw else elevation_m), []
-    # A softmax has to give its whole score to some species, even for a file of zeros.
-    claimed = (scores >= thresholds) & (raw or not tally.silent)
-    order = np.take(classes, np.argsort(-scores[classes], kind="stable"))
-    for at, score, detected in zip(
-        order.tolist(), scores[order].tolist(), claimed[order].tolist(), strict=True
-    ):
-        heard = merge_intervals(tally.heard[at]) if detected else ()
-        heard_s = tuple((start / model.rate_hz, stop / model.rate_hz) for start, stop in heard)
+    """With `top`, only that many of the best, and all that are claimed."""
+    audio = tally.scores()
+    order = np.take(classes, np.lexsort((-audio[classes], -verdict.scores[classes])))
+    if top is not None:
+        order = order[(np.arange(len(order)) < top) | verdict.claimed[order]]
+    columns = (each[order].tolist() for each in (verdict.scores, verdict.claimed, audio, verdict.unusual))
+    ranking = []
+    for at, score, detected, audio_score, unusual in zip(order.tolist(), *columns, strict=True):
+        heard_s: tuple[tuple[float, float], ...] = ()
+        if detected:
+            heard_s = tuple(
+                (a / model.rate_hz, b / model.rate_hz) for a, b in merge_intervals(tally.heard[at])
+            )
         label = model.labels[at]
-        ranking.append(Species(label.id, label.common_name, score, detected, heard_s, label.kind))
+        ranking.append(
+            Species(label.id, label.common_name, score, detected, heard_s, label.kind, audio_score, unusual)
+        )
     return Identification(
         tally.file, model.name, tally.status, tally.message, tally.duration_s, tuple(ranking)
     )

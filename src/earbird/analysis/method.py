@@ -1,29 +1,43 @@
 """How audio becomes a network's input."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from earbird.audio.blocks import Floats
+from earbird.audio.channels import Channel
 from earbird.audio.fourier import Band, keep_band, resample
 from earbird.cutters.kinds import Cutter
 from earbird.cutters.pieces import Piece
 from earbird.cutters.windows import Windows
+from earbird.errors import UsageError
 from earbird.models.metadata import Metadata
 
 
 @dataclass(frozen=True)
 class Method:
-    """The papers' cutters take their statistics from the `whole` recording, or else from each unit."""
+    """The papers' cutters take their statistics from the `whole` recording, or else from each unit.
+
+    With `gated`, the network skips pieces in which nothing is to be heard up to `top_hz`.
+    """
 
     rate_hz: int
     cutter: Cutter
     resamples_windows: bool = False
     whole: bool = True
-    skips_silence: bool = False
+    gated: bool = False
     band: Band | None = None
+    channel: Channel = "auto"
+    top_hz: float = math.inf
 
     @staticmethod
     def of(model: Metadata) -> "Method":
-        return Method(model.rate_hz, model.cutter, model.resampling == "window")
+        return Method(model.rate_hz, model.cutter, model.resampling == "window", top_hz=model.top_hz)
+
+    def listening(self, *, raw: bool, channel: int | None) -> "Method":
+        """As `identify` and `scan` listen."""
+        if channel is not None and channel < 1:
+            raise UsageError(f"the channel is {channel}, but channels count from 1")
+        return replace(self, gated=not raw, channel=channel or ("mean" if raw else "auto"))
 
     def prepare(self, piece: Piece) -> Floats:
         """A window comes as the reader gave it, so that this work can be shared among the cores."""

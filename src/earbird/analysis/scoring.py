@@ -2,29 +2,40 @@
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+from earbird.analysis.gate import Fate, holds_no_bird, screen
 from earbird.analysis.method import Method
 from earbird.analysis.units import CutUnit
 from earbird.audio.blocks import Floats
-from earbird.cutters.pieces import Piece
 from earbird.models.runtime import Runtime
 
 # Decoding runs ahead by this many pieces for each worker, which bounds the memory in use.
 _QUEUED_PER_WORKER = 16
 
+_Batch: TypeAlias = tuple[list[Fate], tuple[Floats, Floats] | None]
+
 
 @dataclass(frozen=True)
 class ScoredUnit:
-    """A unit, and the logits (pieces, classes) and embeddings (pieces, width) of its pieces."""
+    """A unit, the fate of each piece, and the logits and embeddings of those that the network heard."""
 
     cut: CutUnit
+    fates: NDArray[np.uint8]
     logits: Floats
     embeddings: Floats
+
+    @property
+    def scored(self) -> NDArray[np.intp]:
+        """The piece of each row of `logits` and `embeddings`."""
+        return np.flatnonzero(self.fates <= Fate.NO_BIRD)
 
 
 def score_units(
@@ -32,24 +43,23 @@ def score_units(
 ) -> Generator[ScoredUnit]:
     """Each unit with its logits, in order. No batch spans two units, so a unit's logits are its own."""
     pool = ThreadPoolExecutor(workers)
-    queue: deque[tuple[CutUnit, list[Future[tuple[Floats, Floats]]]]] = deque()
+    queue: deque[tuple[CutUnit, list[Future[_Batch]]]] = deque()
     queued = 0
-
-    def run(pieces: Sequence[Piece]) -> tuple[Floats, Floats]:
-        return runtime.run(np.stack([method.prepare(piece) for piece in pieces]))
 
     def finish() -> ScoredUnit:
         cut, batches = queue.popleft()
+        results = [each.result() for each in batches]
         nothing = np.empty((0, len(runtime.metadata.labels)), np.float32), np.empty((0, 0), np.float32)
-        results = [each.result() for each in batches] or [nothing]
-        return ScoredUnit(cut, *map(np.concatenate, zip(*results, strict=True)))
+        outputs = [each for _, each in results if each] or [nothing]
+        fates = np.array([fate for each, _ in results for fate in each], np.uint8)
+        return ScoredUnit(cut, fates, *map(np.concatenate, zip(*outputs, strict=True)))
 
     try:
         for cut in cuts:
             # Even a short clip keeps two cores busy.
             batch = max(min(runtime.batch, math.ceil(len(cut.pieces) / 2)), 1)
-            starts = range(0, len(cut.pieces), batch)
-            queue.append((cut, [pool.submit(run, cut.pieces[at : at + batch]) for at in starts]))
+            parts = (slice(at, at + batch) for at in range(0, len(cut.pieces), batch))
+            queue.append((cut, [pool.submit(_score, cut, part, runtime, method) for part in parts]))
             queued += _load(cut)
             while queued - _load(queue[0][0]) >= _QUEUED_PER_WORKER * workers:
                 queued -= _load(queue[0][0])
@@ -58,6 +68,21 @@ def score_units(
             yield finish()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _score(cut: CutUnit, part: slice, runtime: Runtime, method: Method) -> _Batch:
+    pieces = cut.pieces[part]
+    fates = [cut.fate] * len(pieces)
+    if method.gated and cut.surroundings:
+        top_hz = min(method.top_hz, cut.rate_hz / 2)
+        fates = [screen(each, rate_hz=cut.reader_hz, top_hz=top_hz) for each in cut.surroundings[part]]
+    if not (heard := [at for at, fate in enumerate(fates) if fate == Fate.HEARD]):
+        return fates, None
+    logits, embeddings = runtime.run(np.stack([method.prepare(pieces[at]) for at in heard]))
+    if method.gated:
+        for at in compress(heard, holds_no_bird(logits, embeddings, runtime.metadata)):
+            fates[at] = Fate.NO_BIRD
+    return fates, (logits, embeddings)
 
 
 def _load(cut: CutUnit) -> int:

@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from earbird.analysis.gate import Fate, screen_whole
 from earbird.analysis.method import Method
 from earbird.audio.blocks import Floats
 from earbird.audio.reader import Audio, Reader
@@ -30,8 +31,9 @@ class Unit:
 
 @dataclass(frozen=True)
 class CutUnit:
-    """A unit's pieces, from the samples up to `stop`, which are `silent` if they are all alike.
+    """A unit's pieces, from the samples up to `stop`.
 
+    The gate judges each window by its `surroundings`, at `reader_hz`. A paper's pieces share one `fate`.
     A recording's last unit is `final`, and its `damage` holds for the whole. `rate_hz` is the file's own.
     """
 
@@ -39,16 +41,19 @@ class CutUnit:
     pieces: list[Piece] = field(default_factory=list)
     final: bool = True
     stop: int = 0
-    silent: bool = False
     damage: str = ""
     rate_hz: int = 0
     error: AudioError | None = None
+    surroundings: list[Floats] = field(default_factory=list)
+    reader_hz: int = 0
+    fate: Fate = Fate.HEARD
 
 
 def cut_recording(audio: Audio, method: Method, start: int = 0) -> Generator[CutUnit]:
     """The units from the one that begins at `start`. If reading fails, the last has the `error`."""
     try:
-        with Reader(audio, rate_hz=None if method.resamples_windows else method.rate_hz) as reader:
+        rate_hz = None if method.resamples_windows else method.rate_hz
+        with Reader(audio, rate_hz=rate_hz, channel=method.channel) as reader:
             for unit in _units(audio, method, reader, start):
                 yield (cut := _cut_unit(unit, reader, method))
                 if cut.final:
@@ -66,11 +71,14 @@ def _units(audio: Audio, method: Method, reader: Reader, start: int) -> Iterator
 
 
 def _cut_unit(unit: Unit, reader: Reader, method: Method) -> CutUnit:
+    surroundings, fate = [], Fate.HEARD
     if isinstance(cutter := method.cutter, Windows):
         samples, stop, final = _read(unit, reader, method, ahead=cutter.length)
         ranges = cutter.ranges(unit.start, stop, final=final)
         places = _in_reader(np.array(ranges), reader, method) - _in_reader(unit.start, reader, method)
         pieces = [Piece(samples[a:b], (each,)) for (a, b), each in zip(places, ranges, strict=True)]
+        # A short last window is too little to tell noise by.
+        surroundings = [samples[max(b - (places[0, 1] - places[0, 0]), 0) : b] for _, b in places]
     elif method.whole:
         samples = reader.read_whole()
         pieces, stop, final = cutter.cut(samples), len(samples), True
@@ -79,15 +87,12 @@ def _cut_unit(unit: Unit, reader: Reader, method: Method) -> CutUnit:
         samples, stop, final = _read(unit, reader, method, ahead=(unit.stop - unit.start) // 4)
         samples = samples if final else samples[: unit.stop - unit.start]
         pieces = [each.moved(unit.start) for each in cutter.cut(samples)]
-    silent = _is_flat(samples)
-    if method.skips_silence:
-        pieces = [each for each in pieces if not (silent or _is_flat(each.values))]
-    return CutUnit(unit, pieces, final, stop, silent, reader.damage, reader.own_rate_hz)
-
-
-def _is_flat(values: Floats) -> bool:
-    """A few values settle it for nearly all sound."""
-    return not values.size or not (np.ptp(values[..., :64]) or np.ptp(values))
+    if method.gated and not surroundings:
+        fate = screen_whole(
+            samples, rate_hz=reader.rate_hz, top_hz=min(method.top_hz, reader.own_rate_hz / 2)
+        )
+    facts = reader.damage, reader.own_rate_hz, None, surroundings, reader.rate_hz, fate
+    return CutUnit(unit, pieces, final, stop, *facts)
 
 
 def _read(unit: Unit, reader: Reader, method: Method, *, ahead: int) -> tuple[Floats, int, bool]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import earbird
-from earbird.cli.options import Commands, add_command, add_data, add_json, add_score_options
+from earbird.cli.options import Commands, add_command, add_data, add_json, add_min_conf
 from earbird.cli.output import complain, display, plain, print_figures, print_spread
 from earbird.models.installed import default_model
 
@@ -46,7 +46,8 @@ def add_to(commands: Commands) -> None:
         action="store_true",
         help="judge each labelled 5 s of soundscapes, not whole recordings",
     )
-    add_score_options(parser)
+    add_min_conf(parser)
+    parser.add_argument("--elevation", type=float, metavar="M", help="in place of the catalogue's elevations")
 
 
 def run(arguments: Namespace) -> int:

@@ -14,10 +14,12 @@ from earbird.cli.options import (
     Commands,
     add_command,
     add_json,
+    add_min_conf,
     add_model,
     add_names,
+    add_place,
     add_precision,
-    add_score_options,
+    place_of,
     positive_count,
 )
 from earbird.cli.output import complain, display, plain, print_columns
@@ -42,9 +44,10 @@ def add_to(commands: Commands) -> None:
         "--plot", type=Path, metavar="PNG", help="draw the spectrogram, with what was heard where"
     )
     add_model(parser)
-    add_score_options(parser)
+    add_min_conf(parser)
     add_names(parser)
     add_precision(parser)
+    add_place(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -63,19 +66,25 @@ def run(arguments: Namespace) -> int:
     show = _print_json if arguments.json else _print_table
     with display() as listener:
         model = earbird.load_model(
-            arguments.model, language=arguments.language, fast=arguments.fast, listener=listener
+            arguments.model,
+            language=arguments.language,
+            fast=arguments.fast,
+            device=arguments.device,
+            listener=listener,
         )
         for result in model.identify_all(
             paths,
             min_conf=arguments.min_conf,
             species=species,
-            elevation_m=arguments.elevation,
+            top=max(arguments.top or 0, _USUAL_TOP),
             raw=arguments.raw,
+            channel=arguments.channel,
             listener=listener,
+            **place_of(arguments),
         ):
             if result.message:
                 complain(result.message)
-            show(result, _listed(result, arguments.top))
+            show(result, result.species[: arguments.top])
             if result.status == "failed":
                 failed = True
             elif arguments.plot:
@@ -96,12 +105,6 @@ def _expand(files: Sequence[str]) -> tuple[list[str], list[str]]:
     return paths, problems
 
 
-def _listed(result: "Identification", top: int | None) -> Sequence["Species"]:
-    if top:
-        return result.species[:top]
-    return [each for at, each in enumerate(result.species) if at < _USUAL_TOP or each.detected]
-
-
 def _print_json(result: "Identification", species: Sequence["Species"]) -> None:
     print(json.dumps(vars(result) | {"species": [asdict(each) for each in species]}), flush=True)
 
@@ -110,6 +113,9 @@ def _print_table(result: "Identification", species: Sequence["Species"]) -> None
     if result.status == "failed":
         return
     print(plain(f"{result.file} ({_clock(result.duration_s)}, model {result.model})"))
+    if not any(each.audio_score for each in species):
+        print("  Heard nothing but silence or steady noise.\n", flush=True)
+        return
     if not any(each.kind == "bird" for each in result.detected):
         print("  Heard no bird that it knows. The nearest matches:")
     print_columns(
@@ -128,7 +134,8 @@ def _heard(species: "Species") -> str:
         return ""
     times = [f"{_clock(start)}-{_clock(end)}" for start, end in species.heard_s[:_TIMES_SHOWN]]
     more = len(species.heard_s) - len(times)
-    return "heard " + ", ".join(times) + (f" and {more} more times" if more else "")
+    heard = "heard " + ", ".join(times) + (f" and {more} more times" if more else "")
+    return f"unusual here; {heard}" if species.unusual else heard
 
 
 def _clock(seconds: float) -> str:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
 
@@ -35,8 +35,30 @@ def add_model(parser: ArgumentParser) -> None:
 
 
 def add_precision(parser: ArgumentParser) -> None:
-    parser.add_argument("--raw", action="store_true", help="the model's own scores, with nothing on top")
+    parser.add_argument(
+        "--raw", action="store_true", help="the model's own scores: no gate, context or prior"
+    )
     parser.add_argument("--fast", action="store_true", help="allow reduced precision where it is faster")
+    parser.add_argument("--channel", type=positive_count, metavar="N", help="use only this one, from 1")
+    parser.add_argument("--device", default="auto", metavar="NAME", help="auto, cpu, cuda or cuda:N")
+
+
+def add_place(parser: ArgumentParser, *, sites: bool = True) -> None:
+    group = parser.add_argument_group(
+        "place and time", "These override what recorders write into their files."
+    )
+    group.add_argument("--lat", type=float, metavar="X", help="degrees north; south is negative")
+    group.add_argument("--lon", type=float, metavar="Y", help="degrees east; west is negative")
+    group.add_argument("--date", metavar="D", help="such as 2025-05-17, or with a time: 2025-05-17T05:30")
+    group.add_argument("--elevation", type=float, metavar="M", help="metres above the sea")
+    if sites:
+        group.add_argument("--timezone", metavar="ZONE", help="such as Europe/Berlin or UTC+2")
+        group.add_argument("--sites", type=Path, metavar="CSV", help="a table of these by file or folder")
+
+
+def place_of(arguments: Namespace) -> dict[str, Any]:
+    names = ("lat", "lon", "date", "timezone", "sites")
+    return {name: getattr(arguments, name, None) for name in names} | {"elevation_m": arguments.elevation}
 
 
 def add_language(parser: ArgumentParser) -> None:
@@ -56,13 +78,6 @@ def add_min_conf(parser: ArgumentParser) -> None:
         type=float,
         metavar="X",
         help="claim species from this score (default: the model's threshold)",
-    )
-
-
-def add_score_options(parser: ArgumentParser) -> None:
-    add_min_conf(parser)
-    parser.add_argument(
-        "--elevation", type=float, metavar="M", help="weigh species by how often they live at these metres"
     )
 
 

@@ -15,7 +15,9 @@ from earbird.cli.options import (
     add_model,
     add_names,
     add_output,
+    add_place,
     add_precision,
+    place_of,
     positive_count,
 )
 from earbird.cli.output import complain, display, plain, print_columns
@@ -24,7 +26,7 @@ from earbird.tables import read_list
 if TYPE_CHECKING:
     from earbird.survey.view import Survey
 
-_SPECIES_SHOWN = 100
+_SPECIES_SHOWN, _SHOWN_H = 100, 0.005
 
 
 def add_to(commands: Commands) -> None:
@@ -64,12 +66,14 @@ def _add_table_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--sensitivity", type=float, default=1.0, metavar="X", help="0.5 to 1.5, as in BirdNET-Analyzer"
     )
+    parser.add_argument("--noises", action="store_true", help="list engines, dogs and people too")
+    add_place(parser)
 
 
 def _choices(arguments: Namespace) -> dict[str, Any]:
-    names = ("min_conf", "sensitivity", "top", "merge", "language")
+    names = ("min_conf", "sensitivity", "top", "merge", "noises", "language")
     species = read_list(arguments.species_list) if arguments.species_list else None
-    return {name: getattr(arguments, name) for name in names} | {"species": species}
+    return {name: getattr(arguments, name) for name in names} | {"species": species} | place_of(arguments)
 
 
 def scan(arguments: Namespace) -> int:
@@ -90,7 +94,9 @@ def scan(arguments: Namespace) -> int:
                 low_hz=arguments.fmin,
                 high_hz=arguments.fmax,
                 raw=arguments.raw,
+                channel=arguments.channel,
                 fast=arguments.fast,
+                device=arguments.device,
                 workers=arguments.workers,
                 formats=arguments.format,
                 per_file=arguments.per_file,
@@ -105,7 +111,7 @@ def scan(arguments: Namespace) -> int:
 
 
 def export(arguments: Namespace) -> int:
-    """Write a survey's tables anew, with another threshold, species list or format."""
+    """Write a survey's tables anew, with another threshold, species list, place or format."""
     with display() as listener:
         survey = earbird.open_survey(arguments.survey, listener=listener, **_choices(arguments))
         tables = survey.export(arguments.format, per_file=arguments.per_file, listener=listener)
@@ -120,11 +126,15 @@ def _summarise(survey: "Survey", tables: Sequence[Path]) -> None:
         f"{count} {status}" for status, count in Counter(each["status"] for each in files).items()
     )
     print(plain(f"{hours:.2f} h of recordings ({fates}), model {survey.settings.model}"))
+    gated_h = sum(each["gated_s"] or 0 for each in files) / 3600
+    dead_h = hours - sum(each["recorded_s"] or 0 for each in files) / 3600
+    if max(gated_h, dead_h) >= _SHOWN_H:
+        print(f"The gate heard no bird in {gated_h:.2f} h, and a dead microphone in {dead_h:.2f} h.")
     rows = [
         (
             *(str(each[key]) for key in ("common_name", "scientific_name", "detections", "files")),
             f"{each['best_score']:.2f}",
-            "" if each["kind"] == "bird" else each["kind"],
+            " ".join([each["kind"]] * (each["kind"] != "bird") + ["unusual"] * bool(each["unusual"])),
         )
         for each in species[:_SPECIES_SHOWN]
     ]

@@ -9,6 +9,7 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from earbird.analysis.model import Model, check_min_conf, load_model
+from earbird.analysis.whereabouts import Whereabouts
 from earbird.catalogue.reading import read_test_catalogue, report_problems
 from earbird.catalogue.recordings import Catalogue, Recording, Split
 from earbird.errors import TableError, UsageError
@@ -70,7 +71,7 @@ def compare(
     listener, intervals = options.get("listener", QUIET), options.get("intervals", False)
     loaded, repeated = _load(models)
     for model in loaded.values():
-        model.check_elevation(options.get("elevation_m"), listener)
+        model.check_use(Whereabouts(listener, elevation_m=options.get("elevation_m")).general, listener)
     catalogue = read_test_catalogue(as_paths(data), split=options.get("split", ""))
     report_problems(catalogue, listener)
     if not (examples := (interval_examples if intervals else whole_examples)(catalogue.recordings)):

@@ -3,9 +3,11 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbird.audio.blocks import Floats
 from earbird.cutters.kinds import CUTTERS, Cutter
@@ -78,6 +80,10 @@ class Metadata:
     def top_hz(self) -> float:
         """The highest frequency that the model hears."""
         return self.highest_hz or self.rate_hz / 2
+
+    @cached_property
+    def birds(self) -> NDArray[np.bool_]:
+        return np.array([label.kind == "bird" for label in self.labels])
 
     def claim_thresholds(self, min_conf: float | None = None) -> Doubles:
         """The score from which each class is claimed for a recording. People and noises never are."""

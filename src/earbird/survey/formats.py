@@ -8,9 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from earbird.circumstances import UNKNOWN, Circumstances
 from earbird.errors import UsageError
 from earbird.labels import Label
 from earbird.models.pooling import Doubles, sigmoid
+from earbird.priors.ranges import week_of
 from earbird.survey.settings import Settings
 from earbird.survey.store import FileState
 
@@ -32,6 +34,12 @@ class Texts:
         # Other programs need a name and a code in every row.
         self.name = each(lambda label: label.common_name or label.id)
         self.code = each(lambda label: label.code or label.id)
+        self.full = each(_full_name)
+
+
+def _full_name(label: Label) -> str:
+    names = ", ".join(filter(None, (label.id, label.common_name)))
+    return names if label.kind == "bird" else f"{names} [{label.kind}]"
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Rows:
     settings: Settings
     texts: Texts
     shift: float
+    known: Circumstances = UNKNOWN
     before: int = 0
     offset: int = 0
 
@@ -50,7 +59,16 @@ class Rows:
         return np.asarray(samples / self.settings.rate_hz).round(6)
 
     def scores(self, decimals: int) -> Doubles:
-        return sigmoid(self.found["audio_log_odds"] + self.shift).round(decimals)
+        return sigmoid(self.found["log_odds"] + self.shift).round(decimals)
+
+    def times(self) -> NDArray[Any] | str:
+        """ISO 8601. All of a recording keeps the offset that held at its start."""
+        if not (start := self.known.start):
+            return ""
+        naive, unit = start.replace(tzinfo=None), "ms" if self.settings.overlap_s % 1 else "s"
+        passed = np.rint(self.found["start"] * (1e6 / self.settings.rate_hz)).astype("timedelta64[us]")
+        texts = np.datetime_as_string(np.datetime64(naive) + passed, unit)  # type: ignore[call-overload]
+        return np.asarray(np.char.add(texts, start.isoformat().removeprefix(naive.isoformat())))
 
     def text(self, of_classes: NDArray[np.object_]) -> NDArray[np.object_]:
         return of_classes.take(self.found["label"])
@@ -61,14 +79,15 @@ def own_columns(rows: Rows) -> Columns:
         "file": rows.file.path,
         "start_s": rows.seconds(rows.found["start"]),
         "end_s": rows.seconds(rows.found["stop"]),
-        "time": "",
+        "time": rows.times(),
         "scientific_name": rows.text(rows.texts.scientific),
         "common_name": rows.text(rows.texts.common),
         "score": rows.scores(6),
         "audio_score": sigmoid(rows.found["audio_log_odds"]).round(6),
-        "unusual": False,
+        "unusual": rows.found["unusual"],
         "kind": rows.text(rows.texts.kind),
         "model": rows.settings.model,
+        "site": rows.known.site,
     }
 
 
@@ -89,12 +108,15 @@ def _raven(rows: Rows) -> Columns:
         "File Offset (s)": rows.seconds(rows.found["start"]),
         "Scientific Name": rows.text(rows.texts.scientific),
         "Model": rows.settings.model,
+        "Kind": rows.text(rows.texts.kind),
+        "Clock Time": rows.times(),
+        "Unusual": rows.found["unusual"],
     }
 
 
 def _audacity(rows: Rows) -> Columns:
-    parts = zip(rows.text(rows.texts.scientific), rows.text(rows.texts.common), rows.scores(4), strict=True)
-    labels = [f"{name}{', ' if common else ''}{common} ({score:.2f})" for name, common, score in parts]
+    parts = zip(rows.text(rows.texts.full), rows.scores(4), rows.found["unusual"], strict=True)
+    labels = [f"{name} ({score:.2f}{', unusual' if unusual else ''})" for name, score, unusual in parts]
     return {
         "start": rows.seconds(rows.offset + rows.found["start"]),
         "end": rows.seconds(rows.offset + rows.found["stop"]),
@@ -113,12 +135,13 @@ def _kaleidoscope(rows: Rows) -> Columns:
         "scientific_name": rows.text(rows.texts.scientific),
         "common_name": rows.text(rows.texts.name),
         "confidence": rows.scores(4),
-        "lat": -1,
-        "lon": -1,
-        "week": -1,
+        "lat": -1.0 if rows.known.lat is None else rows.known.lat,
+        "lon": -1.0 if rows.known.lon is None else rows.known.lon,
+        "week": week_of(rows.known.date),
         "overlap": rows.settings.overlap_s,
         "sensitivity": round(1 + rows.shift / 10, 6),
         "model": rows.settings.model,
+        "kind": rows.text(rows.texts.kind),
     }
 
 
@@ -131,6 +154,7 @@ def _analyzer(rows: Rows) -> Columns:
         "Confidence": rows.scores(4),
         "File": rows.file.path,
         "model": rows.settings.model,
+        "kind": rows.text(rows.texts.kind),
     }
 
 

@@ -6,13 +6,28 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from earbird.analysis.context import REACH_S, context_shifts
+from earbird.analysis.gate import Fate
 from earbird.analysis.model import check_min_conf
+from earbird.analysis.whereabouts import Where
 from earbird.errors import UsageError
 from earbird.labels import Classes
-from earbird.models.pooling import logit, sigmoid
+from earbird.models.pooling import Doubles, logit, sigmoid
+from earbird.priors.prior import CLEAR, is_unusual, weigh
 from earbird.progress import Listener
+from earbird.survey.passages import Stored, passages
+from earbird.survey.settings import Settings
 
-FOUND = np.dtype([("start", "i8"), ("stop", "i8"), ("label", "i8"), ("audio_log_odds", "f8")])
+FOUND = np.dtype(
+    [
+        ("start", "i8"),
+        ("stop", "i8"),
+        ("label", "i8"),
+        ("log_odds", "f8"),
+        ("audio_log_odds", "f8"),
+        ("unusual", "?"),
+    ]
+)
 _ROWS_AT_ONCE = 50_000
 
 
@@ -22,15 +37,26 @@ class Choices(TypedDict, total=False):
     sensitivity: float
     top: int | None
     merge: bool
+    noises: bool
     language: str | None
+
+
+class Options(Choices, Where, total=False):
+    """All that shapes a survey's tables."""
+
+
+def split_options(options: Options) -> tuple[Choices, Where]:
+    choices: Any = {name: value for name, value in options.items() if name in Choices.__annotations__}
+    where: Any = {name: value for name, value in options.items() if name not in choices}
+    return choices, where
 
 
 class Selection:
     """`shift` is what the sensitivity adds to log-odds, as in BirdNET-Analyzer 2."""
 
-    def __init__(self, classes: Classes, listener: Listener, **choices: Unpack[Choices]) -> None:
-        if unknown := choices.keys() - Choices.__annotations__:
-            raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    def __init__(
+        self, classes: Classes, listener: Listener, *, raw: bool, **choices: Unpack[Choices]
+    ) -> None:
         check_min_conf(min_conf := choices.get("min_conf"))
         if not 0.5 <= (sensitivity := choices.get("sensitivity", 1.0)) <= 1.5:
             raise UsageError(f"the sensitivity is {sensitivity}, not from 0.5 to 1.5")
@@ -39,35 +65,75 @@ class Selection:
             raise UsageError(f"top is {self._top}, not a whole number from 1 up")
         self.labels = classes.in_language(choices.get("language"))
         self.shift = 10 * (sensitivity - 1)
+        kinds = np.array([label.kind for label in self.labels])
+        self._birds, self._thresholds = kinds == "bird", logit(classes.thresholds)
         listed = classes.select(choices.get("species"), self.labels, listener)
-        thresholds = np.take(classes.thresholds, listed) if min_conf is None else min_conf
         self._least = np.full(len(self.labels), np.inf)
-        self._least[listed] = logit(thresholds) - self.shift
+        self._least[listed] = (self._thresholds[listed] if min_conf is None else logit(min_conf)) - self.shift
+        if not (raw or choices.get("noises") or choices.get("species") is not None):
+            self._least[np.isin(kinds, ("human", "noise"))] = np.inf
         # Rounded, so that a threshold of 0.01 does not come back as a little less.
         self.least_score = float(f"{sigmoid(self._least.min()):.12g}")
 
-    def detections(self, units: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> Iterator[NDArray[Any]]:
-        """In order of time, the best of a piece first, in parts of a bounded size."""
-        parts = (self._of_unit(pieces, scores) for pieces, scores in units)
-        gathered, rows = [], 0
-        for part in [_merged(np.concatenate([np.empty(0, FOUND), *parts]))] if self._merge else parts:
-            gathered.append(part)
-            if (rows := rows + len(part)) >= _ROWS_AT_ONCE:
-                yield from np.array_split(np.concatenate(gathered), rows // _ROWS_AT_ONCE)
-                gathered, rows = [], 0
-        if rows:
-            yield gathered[0] if len(gathered) == 1 else np.concatenate(gathered)
+    def detections(
+        self, units: Iterable[Stored], settings: Settings, prior: Doubles
+    ) -> Iterator[NDArray[Any]]:
+        """In order of time, the best of a piece first, in parts of a bounded size.
 
-    def _of_unit(self, pieces: NDArray[Any], scores: NDArray[Any]) -> NDArray[Any]:
-        scores = scores[scores["log_odds"] >= self._least[scores["label"]]]
-        scores = scores[np.lexsort((-scores["log_odds"], scores["piece"], pieces["start"][scores["piece"]]))]
+        `prior` has what the recording's circumstances add to each class's log-odds.
+        """
+        parts = (
+            self._listed(stored, *self._judged(stored, own, settings, prior), prior)
+            for stored, own in passages(units, reach=0 if settings.raw else round(REACH_S * settings.rate_hz))
+        )
+        for part in [_merged(np.concatenate([np.empty(0, FOUND), *parts]))] if self._merge else parts:
+            yield from (part[at : at + _ROWS_AT_ONCE] for at in range(0, len(part), _ROWS_AT_ONCE))
+
+    def _judged(
+        self, stored: Stored, own: slice, settings: Settings, prior: Doubles
+    ) -> tuple[NDArray[Any], NDArray[Any], Doubles, Doubles]:
+        """The piece, the class, the log-odds and the audio's log-odds of each detection in `own`."""
+        piece, label, audio = (stored.scores[name] for name in ("piece", "label", "log_odds"))
+        if settings.raw:
+            kept = (audio >= self._least[label]) & (piece >= own.start) & (piece < own.stop)
+            return piece[kept], label[kept], audio[kept].astype(float), audio[kept].astype(float)
+        passed = ~self._birds[label] | (stored.fates[piece] == Fate.HEARD)
+        # Context takes no score past the best of its class, so few classes need a look.
+        hopeful = audio + np.where(audio >= CLEAR, prior[label].clip(0), prior[label]) >= self._least[label]
+        classes = np.unique(label[passed & hopeful])
+        used = passed & np.isin(label, classes, kind="table")
+        heard = np.full((len(stored.pieces), len(classes)), -np.inf)
+        heard[piece[used], classes.searchsorted(label[used])] = audio[used]
+        shifts, heard = context_shifts(heard, stored.pieces, rate_hz=settings.rate_hz)[own], heard[own]
+        scores = np.maximum(heard, logit(settings.floor)) + shifts
+        scores = weigh(scores, heard, prior[classes], self._thresholds[classes])
+        # A window whose own score was too low to store is listed only on its context's word.
+        kept = np.isfinite(heard) | ((shifts > 0) & (stored.fates[own] == Fate.HEARD)[:, None])
+        kept &= np.where(heard >= CLEAR, np.maximum(scores, heard), scores) >= self._least[classes]
+        rows, columns = np.nonzero(kept)
+        return rows + own.start, classes[columns], scores[kept], heard[kept]
+
+    def _listed(
+        self,
+        stored: Stored,
+        piece: NDArray[Any],
+        label: NDArray[Any],
+        log_odds: Doubles,
+        audio: Doubles,
+        prior: Doubles,
+    ) -> NDArray[Any]:
+        order = np.lexsort((-audio, -log_odds, piece, stored.pieces["start"][piece]))
         if self._top:
-            positions = np.arange(len(scores))
-            firsts = np.maximum.accumulate(np.where(np.diff(scores["piece"], prepend=-1), positions, 0))
-            scores = scores[positions - firsts < self._top]
-        found = np.empty(len(scores), FOUND)
-        found[["start", "stop"]] = pieces[scores["piece"]]
-        found["label"], found["audio_log_odds"] = scores["label"], scores["log_odds"]
+            positions = np.arange(len(order))
+            firsts = np.maximum.accumulate(np.where(np.diff(piece[order], prepend=-1), positions, 0))
+            order = order[positions - firsts < self._top]
+        found = np.empty(len(order), FOUND)
+        found["start"], found["stop"] = (
+            stored.pieces["start"][piece[order]],
+            stored.pieces["stop"][piece[order]],
+        )
+        found["label"], found["unusual"] = label[order], is_unusual(prior[label[order]])
+        found["log_odds"], found["audio_log_odds"] = log_odds[order], audio[order]
         return found
 
 
@@ -81,6 +147,6 @@ def _merged(found: NDArray[Any]) -> NDArray[Any]:
     reach = np.maximum.accumulate(origins + found["stop"])
     firsts = np.flatnonzero(np.r_[True, (origins + found["start"])[1:] > reach[:-1]])
     merged = found[firsts]
-    for name in ("stop", "audio_log_odds"):
+    for name in ("stop", "log_odds", "audio_log_odds"):
         merged[name] = np.maximum.reduceat(found[name], firsts)
-    return merged[np.lexsort((-merged["audio_log_odds"], merged["start"]))]
+    return merged[np.lexsort((-merged["log_odds"], merged["start"]))]

@@ -24,6 +24,7 @@ class Settings:
     high_hz: float
     rate_hz: int
     floor: float
+    channel: int | None = None
 
     def differences(self, new: "Settings") -> list[str]:
         """Why a scan with the `new` settings cannot join a survey with these."""
@@ -33,6 +34,7 @@ class Settings:
         pairs = {
             "its precision (--fast)": (self.precision, new.precision),
             "--raw": tuple("on" if each.raw else "off" for each in (self, new)),
+            "--channel": tuple(each.channel or "all" for each in (self, new)),
             "--overlap": (self.overlap_s, new.overlap_s),
             "--fmin": (self.low_hz, new.low_hz),
             "--fmax": (self.high_hz, new.high_hz),
@@ -45,10 +47,10 @@ class Settings:
 
 
 def scan_method(
-    model: Metadata, *, overlap_s: float, low_hz: float, high_hz: float | None, raw: bool
+    model: Metadata, *, overlap_s: float, low_hz: float, high_hz: float | None, raw: bool, channel: int | None
 ) -> Method:
     """Windows keep to one grid, whatever the model does in `identify`."""
-    method = replace(Method.of(model), whole=False, skips_silence=not raw)
+    method = replace(Method.of(model).listening(raw=raw, channel=channel), whole=False)
     high_hz = None if high_hz is not None and high_hz >= model.top_hz else high_hz
     band = None if (low_hz, high_hz) == (0, None) else Band(low_hz, high_hz)
     if not isinstance(windows := model.cutter, Windows):
@@ -70,10 +72,11 @@ def settings_of(model: Metadata, method: Method, *, precision: str, least_score:
         model=model.name,
         identity=model.identity,
         precision=precision,
-        raw=not method.skips_silence,
+        raw=not method.gated,
         overlap_s=(windows.length - windows.hop) / model.rate_hz if isinstance(windows, Windows) else 0.0,
         low_hz=float(band.low_hz),
         high_hz=float(band.high_hz or model.top_hz),
         rate_hz=model.rate_hz,
         floor=min(least_score, USUAL_FLOOR),
+        channel=method.channel if isinstance(method.channel, int) else None,
     )

@@ -3,23 +3,25 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from earbird.circumstances import Circumstances
 from earbird.errors import SurveyError, UsageError
 from earbird.labels import Classes, Label
+from earbird.models.metadata import Elevations, Sighting
+from earbird.priors.ranges import Ranges
+from earbird.survey.passages import PIECES, SCORES, Stored
 from earbird.survey.settings import Settings
 
 DATABASE = "survey.sqlite"
-FORMAT_VERSION = 1
-PIECES = np.dtype([("start", "<i8"), ("stop", "<i8")])
-SCORES = np.dtype([("piece", "<u4"), ("label", "<u4"), ("log_odds", "<f4")])
+FORMAT_VERSION = 2
 
 _SCHEMA = (
     "CREATE TABLE about (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -28,7 +30,13 @@ _SCHEMA = (
        damage TEXT NOT NULL, error TEXT NOT NULL)""",
     """CREATE TABLE units (file INTEGER NOT NULL REFERENCES files, start INTEGER NOT NULL,
        pieces BLOB NOT NULL, scores BLOB NOT NULL, PRIMARY KEY (file, start))""",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+# A scan adds these to a survey of version 1. A reader makes do with empty, temporary ones.
+_SINCE_VERSION_2 = (
+    "circumstances (file INTEGER PRIMARY KEY, own TEXT NOT NULL, given TEXT NOT NULL)",
+    """gated (file INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL, noise INTEGER NOT NULL,
+       dead INTEGER NOT NULL, fates BLOB NOT NULL, PRIMARY KEY (file, start))""",
+    "ranges (model BLOB NOT NULL, outputs TEXT NOT NULL)",
 )
 _PATIENCE_S = 60
 _UNITS_AT_ONCE = 16
@@ -56,6 +64,17 @@ class FileState:
         return self.damage if self.done else self.error or "its scan is not finished; repeat the command"
 
 
+@dataclass(frozen=True)
+class Heard:
+    """One unit's result. Of its samples, `noise` were gated, and `dead` came from a dead microphone."""
+
+    start: int
+    stop: int
+    stored: Stored
+    noise: int = 0
+    dead: int = 0
+
+
 class Store:
     """Changes last once they are committed. Reads are short, so that they never hold up a scan."""
 
@@ -70,6 +89,14 @@ class Store:
         for statement in _SCHEMA:
             self._connection.execute(statement)
         self._set("settings", asdict(settings))
+
+    def upgrade(self) -> None:
+        if self._connection.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
+            if not self._connection.in_transaction:
+                self._connection.execute("BEGIN")
+            for table in _SINCE_VERSION_2:
+                self._connection.execute(f"CREATE TABLE {table}")
+            self._connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def commit(self) -> None:
         self._connection.commit()
@@ -87,6 +114,49 @@ class Store:
         self._set("thresholds", classes.thresholds)
         self._set("names", dict(classes.names))
 
+    def prior(self) -> tuple[list[Sighting], list[Elevations], str | None]:
+        """The model's sightings and elevations, and its file if that holds a range model."""
+        sightings, elevations, source = self._get("prior", [[], [], ""])
+        return [Sighting(*each) for each in sightings], [Elevations(*each) for each in elevations], source
+
+    def set_prior(
+        self, sightings: Sequence[Sighting], elevations: Sequence[Elevations], source: Path | None
+    ) -> None:
+        self._set(
+            "prior",
+            [
+                sightings,
+                list(map(astuple, elevations)),
+                source and os.fsencode(source).decode(errors="replace"),
+            ],
+        )
+
+    def has_ranges(self) -> bool:
+        return bool(self._connection.execute("SELECT count(*) FROM ranges").fetchone()[0])
+
+    def ranges(self) -> Ranges:
+        content, outputs = self._connection.execute("SELECT * FROM ranges").fetchone()
+        return Ranges(content, json.loads(outputs))
+
+    def set_ranges(self, ranges: Ranges) -> None:
+        self._connection.execute(
+            "INSERT INTO ranges VALUES (?, ?)", (ranges.content, json.dumps(ranges.outputs))
+        )
+
+    def circumstances(self) -> dict[int, tuple[Circumstances, Circumstances]]:
+        """By each file's id, what its recorder wrote and what its scan was told."""
+        rows, read = self._connection.execute("SELECT * FROM circumstances"), cache(Circumstances.from_json)
+        return {file: (read(own), read(given)) for file, own, given in rows.fetchall()}
+
+    def set_circumstances(self, file: FileState, own: Circumstances, given: Circumstances) -> None:
+        self._connection.execute(
+            "INSERT OR REPLACE INTO circumstances VALUES (?, ?, ?)", (file.id, own.to_json(), given.to_json())
+        )
+
+    def gated(self) -> list[tuple[int, int, int, int, int]]:
+        """The file, start and stop of each unit that was not all heard, and its samples of noise and dead."""
+        return self._connection.execute("SELECT file, start, stop, noise, dead FROM gated").fetchall()
+
     def files(self) -> list[FileState]:
         """In order of their paths."""
         rows = self._connection.execute("SELECT * FROM files ORDER BY path").fetchall()
@@ -99,29 +169,35 @@ class Store:
         )
 
     def remove(self, file: FileState) -> None:
-        self._connection.execute("DELETE FROM units WHERE file = ?", (file.id,))
+        for table in ("units", "gated", "circumstances"):
+            self._connection.execute(f"DELETE FROM {table} WHERE file = ?", (file.id,))
         self._connection.execute("DELETE FROM files WHERE id = ?", (file.id,))
 
-    def add_unit(self, file: FileState, start: int, pieces: NDArray[Any], scores: NDArray[Any]) -> None:
+    def add_unit(self, file: FileState, unit: Heard) -> None:
+        pieces, fates, scores = (each.tobytes() for each in vars(unit.stored).values())
         self._connection.execute(
-            "INSERT INTO units VALUES (?, ?, ?, ?)", (file.id, start, pieces.tobytes(), scores.tobytes())
+            "INSERT INTO units VALUES (?, ?, ?, ?)", (file.id, unit.start, pieces, scores)
         )
+        if unit.noise or unit.dead:
+            row = file.id, unit.start, unit.stop, unit.noise, unit.dead, fates
+            self._connection.execute("INSERT INTO gated VALUES (?, ?, ?, ?, ?, ?)", row)
         self.save(file)
 
-    def units(self, file: FileState) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-        """The pieces and the scores of each unit, in order."""
-        query = """SELECT start, pieces, scores FROM units WHERE file = ? AND start > ? AND start < ?
-                   ORDER BY start LIMIT ?"""
+    def units(self, file: FileState) -> Iterator[Stored]:
+        """In order."""
+        query = """SELECT start, pieces, fates, scores FROM units LEFT JOIN gated USING (file, start)
+                   WHERE file = ? AND start > ? AND start < ? ORDER BY start LIMIT ?"""
         start, count = -1, _UNITS_AT_ONCE
         while count == _UNITS_AT_ONCE:
             rows = self._connection.execute(query, (file.id, start, file.stop, count)).fetchall()
-            yield from ((np.frombuffer(row[1], PIECES), np.frombuffer(row[2], SCORES)) for row in rows)
+            for _, pieces, fates, scores in rows:
+                fates = np.frombuffer(fates or bytes(len(pieces) // PIECES.itemsize), np.uint8)
+                yield Stored(np.frombuffer(pieces, PIECES), fates, np.frombuffer(scores, SCORES))
             start, count = rows[-1][0] if rows else start, len(rows)
 
-    def _get(self, key: str) -> Any:
-        return json.loads(
-            self._connection.execute("SELECT value FROM about WHERE key = ?", (key,)).fetchone()[0]
-        )
+    def _get(self, key: str, default: object = None) -> Any:
+        row = self._connection.execute("SELECT value FROM about WHERE key = ?", (key,)).fetchone()
+        return json.loads(row[0]) if row else default
 
     def _set(self, key: str, value: object) -> None:
         self._connection.execute(
@@ -147,6 +223,8 @@ def open_store(folder: Path, *, create: bool = False) -> Iterator[Store]:
                 )
             if not (create or version):
                 raise absent
+            for table in _SINCE_VERSION_2 if version == 1 and not create else ():
+                connection.execute(f"CREATE TEMP TABLE {table}")
             yield Store(connection)
     except sqlite3.OperationalError as error:
         raise SurveyError(

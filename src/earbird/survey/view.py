@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice, takewhile
@@ -11,12 +12,16 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from earbird.analysis.whereabouts import Whereabouts
+from earbird.circumstances import UNKNOWN, Circumstances
 from earbird.errors import UsageError
+from earbird.priors.prior import Prior
 from earbird.progress import QUIET, Listener
 from earbird.storage import StrPath, write_text
 from earbird.survey.formats import FILES, FORMATS, Rows, Texts, choose_formats, own_columns
+from earbird.survey.places import Placed, stored_prior, with_circumstances
 from earbird.survey.publishing import publishing
-from earbird.survey.selection import FOUND, Choices, Selection
+from earbird.survey.selection import FOUND, Options, Selection, split_options
 from earbird.survey.store import FileState, Store, open_store
 from earbird.survey.writers import joined, write_columns
 from earbird.tables import write_table
@@ -31,22 +36,33 @@ _FILE_COLUMNS = (
     "elevation_m",
     "message",
     "model",
+    "site",
+    "recorded_s",
+    "gated_s",
 )
 _RAVEN_LIST = "raven.list.txt"
 _LONGEST_STEM_BYTES = 160
 
 
-def open_survey(folder: StrPath, *, listener: Listener = QUIET, **choices: Unpack[Choices]) -> "Survey":
-    """A survey's detections under a threshold, a species list and the like. Nothing is decoded again."""
+def open_survey(folder: StrPath, *, listener: Listener = QUIET, **options: Unpack[Options]) -> "Survey":
+    """A survey's detections under a threshold, a species list, a place and the like, without its audio."""
+    choices, where = split_options(options)
+    told = Whereabouts(listener, **where)
     with open_store(Path(folder)) as store:
-        return Survey(Path(folder), Selection(store.classes(), listener, **choices))
+        raw = store.settings().raw
+        if told:
+            told.check(each.path for each in store.files())
+        if told and raw:
+            listener.notice(f"{folder} was scanned with --raw, so no place or date moves its scores")
+        selection = Selection(store.classes(), listener, raw=raw, **choices)
+        return Survey(Path(folder), selection, told, stored_prior(Path(folder).absolute(), store))
 
 
 class Survey:
     """`pandas.DataFrame` takes what `detections`, `files` and `species` give."""
 
-    def __init__(self, folder: Path, selection: Selection) -> None:
-        self.folder, self._selection = folder.absolute(), selection
+    def __init__(self, folder: Path, selection: Selection, told: Whereabouts, prior: Prior) -> None:
+        self.folder, self._selection, self._told, self._prior = folder.absolute(), selection, told, prior
         with open_store(self.folder) as store:
             self.settings = store.settings()
         if selection.least_score < self.settings.floor:
@@ -63,32 +79,39 @@ class Survey:
     def detections(self) -> dict[str, NDArray[Any]]:
         """The columns of detections.csv."""
         with open_store(self.folder) as store:
-            return joined(own_columns(self._no_rows), map(own_columns, self._rows(store, store.files())))
+            return joined(
+                own_columns(self._no_rows), map(own_columns, self._rows(store, self._placed(store)))
+            )
 
     def files(self) -> list[dict[str, Any]]:
         """The rows of files.csv."""
         with open_store(self.folder) as store:
-            return [self._file_row(each) for each in store.files()]
+            return self._file_rows(store, self._placed(store))
 
     def species(self) -> list[dict[str, Any]]:
-        """For each class that was detected, the most frequent first: detections, files and best score."""
+        """For each class that was detected, the most frequent first: detections, files and best score.
+
+        `unusual` counts the detections that are so.
+        """
         labels = self._selection.labels
         detections, files, best = (
             np.zeros(len(labels), int),
             np.zeros(len(labels), int),
             np.zeros(len(labels)),
         )
-        last_file = np.full(len(labels), -1)
+        last_file, unusual = np.full(len(labels), -1), np.zeros(len(labels), int)
         with open_store(self.folder) as store:
-            for rows in self._rows(store, store.files()):
+            for rows in self._rows(store, self._placed(store)):
                 found = rows.found["label"]
                 np.add.at(detections, found, 1)
+                np.add.at(unusual, found, rows.found["unusual"].astype(int))
                 np.maximum.at(best, found, rows.scores(6))
                 files[found] += last_file[found] != rows.file.id
                 last_file[found] = rows.file.id
         return [
             {"scientific_name": labels[at].id, "common_name": labels[at].common_name, "kind": labels[at].kind}
             | {"detections": int(detections[at]), "files": int(files[at]), "best_score": float(best[at])}
+            | {"unusual": int(unusual[at])}
             for at in np.lexsort((-best, -detections))[: np.count_nonzero(detections)]
         ]
 
@@ -102,9 +125,10 @@ class Survey:
             *((n, FORMATS[n].per_file if per_file is None else per_file) for n in names),
         ]
         with open_store(self.folder) as store, publishing(self.folder, listener) as drafts:
-            files = store.files()
-            write_table(drafts / FILES, _FILE_COLUMNS, map(self._file_row, files))
-            heard = [each for each in files if each.stop]
+            files = self._placed(store)
+            write_table(drafts / FILES, _FILE_COLUMNS, self._file_rows(store, files))
+            placed = [each for each in files if each[0].stop]
+            heard = [file for file, _ in placed]
             for name, split in dict.fromkeys(wanted):
                 form = FORMATS[name]
                 tables = (
@@ -112,7 +136,7 @@ class Survey:
                     if split
                     else [self._named(form.combined)]
                 )
-                progress = _reporting(heard, name, listener)
+                progress = _reporting(placed, name, listener)
                 for table in tables:
                     (drafts / table).parent.mkdir(parents=True, exist_ok=True)
                     rows = self._rows(store, islice(progress, 1 if split else None))
@@ -121,25 +145,43 @@ class Survey:
                     write_text(drafts / _RAVEN_LIST, "".join(f"{each.path}\n" for each in heard))
             return tuple(self.folder / each.name for each in sorted(drafts.iterdir()))
 
-    def _rows(self, store: Store, files: Iterable[FileState]) -> Iterator[Rows]:
+    def _placed(self, store: Store) -> list[Placed]:
+        return with_circumstances(store, store.files(), self._told)
+
+    def _rows(self, store: Store, files: Iterable[Placed]) -> Iterator[Rows]:
         """Files count towards the offset whether or not anything was detected in them."""
         before = offset = 0
-        for file in files:
-            for found in self._selection.detections(store.units(file)):
-                yield replace(self._no_rows, found=found, file=file, before=before, offset=offset)
+        for file, known in files:
+            prior = self._prior.shifts(UNKNOWN if self.settings.raw else known)
+            for found in self._selection.detections(store.units(file), self.settings, prior):
+                yield replace(
+                    self._no_rows, found=found, file=file, known=known, before=before, offset=offset
+                )
                 before += len(found)
             offset += file.stop
 
-    def _file_row(self, file: FileState) -> dict[str, Any]:
-        duration_s = round(file.stop / self.settings.rate_hz, 6) if file.stop else None
-        known = {"file": file.path, "status": file.status, "duration_s": duration_s, "message": file.message}
-        return dict.fromkeys(_FILE_COLUMNS) | known | {"model": self.settings.model}
+    def _file_rows(self, store: Store, files: Iterable[Placed]) -> list[dict[str, Any]]:
+        noise, dead = Counter[int](), Counter[int]()
+        for number, _, _, unit_noise, unit_dead in store.gated():
+            noise[number] += unit_noise
+            dead[number] += unit_dead
+
+        def row(file: FileState, known: Circumstances) -> tuple[object, ...]:
+            duration_s, recorded_s, gated_s = (
+                round(samples / self.settings.rate_hz, 6) if file.stop else None
+                for samples in (file.stop, file.stop - dead[file.id], noise[file.id])
+            )
+            where = known.start_time, known.lat, known.lon, known.elevation_m
+            about = file.message, self.settings.model, known.site
+            return file.path, file.status, duration_s, *where, *about, recorded_s, gated_s
+
+        return [dict(zip(_FILE_COLUMNS, row(*each), strict=True)) for each in files]
 
     def _named(self, pattern: str) -> str:
         return pattern.format(model=re.sub(r"[^\w.+-]", "_", self.settings.model)[:20])
 
 
-def _reporting(files: Sequence[FileState], detail: str, listener: Listener) -> Iterator[FileState]:
+def _reporting(files: Sequence[Placed], detail: str, listener: Listener) -> Iterator[Placed]:
     for at, file in enumerate(files):
         listener.advance("Exporting", at / len(files), detail)
         yield file

@@ -48,7 +48,9 @@ def _count(columns: Columns) -> int:
 
 def _cells(column: NDArray[Any] | str | float, separator: str) -> Iterator[str]:
     if not isinstance(column, np.ndarray):
-        return repeat(_cell(column, separator) if isinstance(column, str) else str(column).lower())
+        return repeat(_cell(column, separator) if isinstance(column, str) else str(column))
+    if column.dtype == bool:
+        return map(("false", "true").__getitem__, column.tolist())
     return map(_cell, column, repeat(separator)) if column.dtype == object else map(str, column.tolist())
 
 
