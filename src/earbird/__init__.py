@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from earbird.evaluation.run import compare, evaluate
     from earbird.survey.scanning import scan
     from earbird.survey.view import Survey, open_survey
+    from earbird.trainers import train
     from earbird.training.finish import Training
-    from earbird.training.run import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,7 +48,7 @@ _MODULES = {
     "open_survey": "earbird.survey.view",
     "predict": "earbird.evaluation.prediction",
     "scan": "earbird.survey.scanning",
-    "train": "earbird.training.run",
+    "train": "earbird.trainers",
 }
 
 

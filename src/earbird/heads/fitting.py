@@ -1,0 +1,175 @@
+"""Learning a correction to the base's logits, as a penalised logistic regression on bags of pieces."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from earbird.audio.blocks import Floats
+from earbird.cutters.pieces import Flags
+from earbird.heads.examples import Bag
+from earbird.heads.folds import NEVER_TAUGHT
+from earbird.heads.lbfgs import minimise
+from earbird.models.head_graph import Head
+
+_DIRECTIONS = 512
+# A block's arrays fit a core's cache.
+_BLOCK_CELLS, _LEAST_BLOCK = 40_000, 256
+_PIECE_WEIGHT, _BAG_WEIGHT = 2.0, 0.2
+# An untimed label has the bag's term alone to teach it.
+_UNTIMED_WEIGHT = 2.0
+_SHARPNESS = 1.0
+_SLOPE_PENALTY, _BIAS_PENALTY = 30.0, 1.0
+# Before any learning, every class gets this logit for a piece that the base finds as likely as usual.
+_START = -5.0
+# How much of the correction is expected to be common to all classes, as a share of its variance.
+_SHARED = 0.15
+_BALANCE = 0.5
+_TOLERANCE = 1e-3
+
+
+def fast_sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+
+def softplus(logits: Floats) -> Floats:
+    values: Floats = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+    return values
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Bags of one fold. Arrays are of pieces or of bags, by classes; the last of `features` is 1."""
+
+    fold: int
+    sizes: NDArray[np.intp]
+    features: Floats
+    heard: Floats
+    present: Flags
+    piece_weights: Floats
+    somewhere: Flags
+    bag_weights: Floats
+
+    def loss(self, weights: Floats, slopes: Floats) -> tuple[float, Floats]:
+        """The loss, and its gradient by the weights with that by the slopes as a last row."""
+        logits, starts = self.features @ weights + self.heard * slopes, self.sizes.cumsum() - self.sizes
+        best = np.maximum.reduceat(logits, starts)
+        shares = np.exp(_SHARPNESS * (logits - best.repeat(self.sizes, axis=0)))
+        totals = np.add.reduceat(shares, starts)
+        pooled = best + np.log(totals / self.sizes[:, None].astype(np.float32)) / _SHARPNESS
+        loss = np.vdot(self.bag_weights, softplus(pooled) - self.somewhere * pooled)
+        loss += np.vdot(self.piece_weights, softplus(logits) - self.present * logits)
+        shares *= (self.bag_weights * (fast_sigmoid(pooled) - self.somewhere) / totals).repeat(
+            self.sizes, axis=0
+        )
+        shares += self.piece_weights * (fast_sigmoid(logits) - self.present)
+        return float(loss), np.vstack([self.features.T @ shares, np.einsum("pc,pc->c", shares, self.heard)])
+
+
+class Learner:
+    """Fits heads to bags, each with a fold and a weight. The embedding's main directions are the features."""
+
+    def __init__(
+        self,
+        bags: Sequence[Bag],
+        folds: Sequence[int],
+        weights: Sequence[float],
+        known: Flags,
+        pool: Executor,
+    ) -> None:
+        kept = [at for at, fold in enumerate(folds) if fold != NEVER_TAUGHT]
+        kept.sort(key=lambda at: folds[at])
+        groups = [[bags[at] for at in each] for each in _batched(kept, bags, folds)]
+        self._pool, self._known = pool, known
+        self._mean, self._directions, variances = _main_directions(groups, pool)
+        self._usual = np.concatenate([bags[at].heard for at in kept]).mean(axis=0)
+        counts = np.maximum(sum(weights[at] * bags[at].somewhere for at in kept), 1)
+        self._boosts = (counts.mean() / counts) ** _BALANCE
+        # About the loss's curvature along each parameter, which spares the optimiser learning it.
+        self._curvatures = np.r_[3 * variances, 1, 8][:, None] * 0.7 * counts.mean()
+        self._sharing = np.float32(np.sqrt(1 + _SHARED * len(known)) - 1)
+        self._blocks = [
+            self._block(group, folds[each[0]], np.take(weights, each))
+            for group, each in zip(groups, _batched(kept, bags, folds), strict=True)
+        ]
+
+    def fit(self, penalty: ArrayLike, *, without: int | None, start: Floats | None = None) -> Floats:
+        """For each class, a row a direction, then biases and slopes. Each may have its own penalty."""
+        penalties = np.empty((len(self._curvatures), len(self._known)), np.float32)
+        penalties[:-2], penalties[-2], penalties[-1] = penalty, _BIAS_PENALTY, _SLOPE_PENALTY
+        scales = ((self._curvatures + penalties) ** -0.5).astype(np.float32)
+        blocks = [each for each in self._blocks if each.fold != without]
+
+        def objective(scaled: Floats) -> tuple[float, Floats]:
+            parameters = scaled * scales
+            weights, slopes = self._unpacked(parameters)
+            loss, gradient = 0.0, np.zeros_like(parameters)
+            for own, part in self._pool.map(partial(_Block.loss, weights=weights, slopes=slopes), blocks):
+                loss, gradient = loss + own, gradient + part
+            gradient[:-1] += self._sharing * gradient[:-1].mean(axis=1, keepdims=True)
+            pulls = penalties * parameters
+            return loss + float(np.vdot(pulls, parameters)) / 2, (gradient + pulls) * scales
+
+        first = np.zeros_like(scales) if start is None else start / scales
+        return minimise(objective, first, tolerance=_TOLERANCE) * scales
+
+    def head(self, parameters: Floats) -> Head:
+        weights, slopes = self._unpacked(parameters)
+        own = self._directions @ weights[:-1]
+        return Head(own, slopes, weights[-1] - self._mean @ own - slopes * self._usual)
+
+    def _unpacked(self, parameters: Floats) -> tuple[Floats, Floats]:
+        weights = parameters[:-1] + self._sharing * parameters[:-1].mean(axis=1, keepdims=True)
+        weights[-1] += _START
+        return weights, (1 + parameters[-1]) * self._known
+
+    def _block(self, bags: Sequence[Bag], fold: int, weights: Floats) -> _Block:
+        sizes = np.array([len(each.heard) for each in bags])
+        embeddings, heard, present, absent = (
+            np.concatenate([getattr(each, name) for each in bags])
+            for name in ("embeddings", "heard", "present", "absent")
+        )
+        somewhere, nowhere = np.array([(each.somewhere, each.nowhere) for each in bags]).transpose(1, 0, 2)
+        untimed = somewhere & ~np.array([each.present.any(axis=0) for each in bags])
+        per_piece = (present * self._boosts + absent) * (weights / sizes).repeat(sizes)[:, None]
+        per_bag = (_BAG_WEIGHT * somewhere + _UNTIMED_WEIGHT * untimed) * self._boosts + _BAG_WEIGHT * nowhere
+        return _Block(
+            fold,
+            sizes,
+            np.pad((embeddings - self._mean) @ self._directions, ((0, 0), (0, 1)), constant_values=1),
+            heard - self._usual,
+            present,
+            (_PIECE_WEIGHT * per_piece).astype(np.float32),
+            somewhere,
+            (per_bag * weights[:, None]).astype(np.float32),
+        )
+
+
+def _batched(order: Sequence[int], bags: Sequence[Bag], folds: Sequence[int]) -> Iterator[list[int]]:
+    most = max(_BLOCK_CELLS // len(bags[0].somewhere), _LEAST_BLOCK)
+    batch, pieces = [order[0]], len(bags[order[0]].heard)
+    for at in order[1:]:
+        if pieces >= most or folds[at] != folds[batch[0]]:
+            yield batch
+            batch, pieces = [], 0
+        batch.append(at)
+        pieces += len(bags[at].heard)
+    yield batch
+
+
+def _main_directions(groups: Sequence[Sequence[Bag]], pool: Executor) -> tuple[Floats, Floats, Floats]:
+    """The mean embedding, the directions, and the variances along them, which add up to 1 for any base."""
+    count = sum(len(bag.heard) for group in groups for bag in group)
+    mean = np.sum([bag.embeddings.sum(axis=0) for group in groups for bag in group], axis=0) / count
+
+    def scatter(group: Sequence[Bag]) -> Floats:
+        centred: Floats = np.concatenate([bag.embeddings for bag in group]) - mean
+        return centred.T @ centred
+
+    variances, directions = np.linalg.eigh(sum(pool.map(scatter, groups)) / np.float32(count))
+    variances, directions = np.maximum(variances[-_DIRECTIONS:], 0), directions[:, -_DIRECTIONS:]
+    total = variances.sum() or np.float32(1)
+    return mean, directions / np.sqrt(total), variances / total

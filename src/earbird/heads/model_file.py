@@ -1,0 +1,93 @@
+"""A base and a head as one ordinary model file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import earbird
+from earbird.heads.classes import HeadClasses
+from earbird.heads.gathering import Material
+from earbird.models.head_graph import Head, attach_head
+from earbird.models.metadata import NAMES_KEY, Metadata
+from earbird.models.pooling import LogMeanExp, Pooling
+from earbird.models.rescoring import embedding_identity
+from earbird.models.runtime import Runtime
+from earbird.models.writing import serialise
+from earbird.priors.ranges import carry_range
+from earbird.priors.sightings import with_sightings
+
+_SHARPNESS = 0.7
+
+
+def pooling_for(base: Metadata, *, keep_base_species: bool) -> Pooling:
+    """The base's own species keep their scores only under its own pooling."""
+    return base.pooling if keep_base_species else LogMeanExp(_SHARPNESS)
+
+
+def model_bytes(
+    path: Path,
+    runtime: Runtime,
+    material: Material,
+    head: Head,
+    *,
+    name: str,
+    thresholds: Sequence[float],
+    provenance: Mapping[str, Any],
+    keep_base_species: bool,
+) -> bytes:
+    """`path` and `runtime` are the base's."""
+    base, classes = runtime.metadata, material.classes
+    first = len(base.labels)
+    order = _all_in_order(classes, first) if keep_base_species else range(first, first + len(classes.labels))
+    labels, claims = (*base.labels, *classes.labels), (*base.thresholds, *thresholds)
+    same, sources = ((*range(first), *each) for each in (classes.same, classes.sources))
+    metadata = replace(
+        base,
+        name=name,
+        labels=tuple(labels[at] for at in order),
+        thresholds=tuple(claims[at] for at in order),
+        output="sigmoid",
+        pooling=pooling_for(base, keep_base_species=keep_base_species),
+        elevations=(),
+        sightings=(),
+        description=f"{len(classes.labels)} classes learnt on {base.name}"
+        + (", and the rest of its own." if keep_base_species else "."),
+        credit=base.credit and f"Its base, {base.name}: {base.credit}",
+        provenance={
+            "earbird": earbird.__version__,
+            "base": base.identity,
+            "base_name": base.name,
+            "embedding": embedding_identity(base),
+            **provenance,
+        },
+    )
+    recordings = {each.recording.path: each.recording for each in material.examples}.values()
+    metadata = with_sightings(
+        metadata,
+        (
+            (
+                [classes.labels[classes.columns[e]].id for e in each.species if e in classes.columns],
+                each.circumstances,
+            )
+            for each in recordings
+            if each.split != "validation"
+        ),
+    )
+    extras = carry_range(runtime.extras, [sources[at] for at in order])
+    for language, text in runtime.names.items():
+        names = text.split("\n")
+        extras[NAMES_KEY + language] = "\n".join("" if (e := same[at]) is None else names[e] for at in order)
+    graph = attach_head(path, base, head, classes.sources, order if keep_base_species else None)
+    return serialise(graph, metadata, extras)
+
+
+def _all_in_order(classes: HeadClasses, first: int) -> list[int]:
+    """Among the base's classes followed by the head's: the base's order, with what is new at the end."""
+    order = list(range(first))
+    for own, at in enumerate(classes.same, start=first):
+        if at is not None and order[at] == at:
+            order[at] = own
+        else:
+            order.append(own)
+    return order
