@@ -1,5 +1,6 @@
 import io
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -164,6 +165,19 @@ def test_damage_inside_does_not_move_later_samples(long_files, tmp_path, name, l
     for start in (*range(300_000, 660_000, 45_000), 1_200_000):
         part = read(tmp_path / name, 24_000, start, start + 150_000)[0]
         np.testing.assert_allclose(part, samples[start : start + 150_000], atol=2e-6)
+
+
+@pytest.mark.parametrize("overwritten", [True, False], ids=["hole", "cut from a longer one"])
+def test_a_flac_without_its_first_frames(long_files, tmp_path, overwritten):
+    path, whole = long_files["a.flac"][0], read(long_files["a.flac"][0], None)[0]
+    with av.open(path) as container:
+        places = [packet.pos for packet in container.demux()]
+    content, first, last = path.read_bytes(), places[1] + 100 if overwritten else places[0], places[40]
+    (tmp_path / "a.flac").write_bytes(content[:first] + bytes((last - first) * overwritten) + content[last:])
+    samples, damage = read(tmp_path / "a.flac", None)
+    assert (len(samples) == len(whole), bool(damage)) == (overwritten, overwritten)
+    np.testing.assert_array_equal(samples[-900_000:], whole[-900_000:])
+    np.testing.assert_array_equal(read(tmp_path / "a.flac", None, 500_000)[0], samples[500_000:])
 
 
 @pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.wav", "a.aiff"])

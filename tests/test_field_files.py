@@ -87,8 +87,9 @@ def test_a_wrong_size_neither_loses_sound_nor_adds_metadata_to_it(tmp_path, size
         with_size(wav(SOUND.tobytes()), 0, b"RIFF"),
         with_size(wav(SOUND.tobytes(), before=chunk(b"LIST", b"INFO" + chunk(b"ISFT", b"Lavf"))), 2**32 - 1),
         with_size(wav(SOUND.tobytes()), 0x7FFF_F000),
+        wav(SOUND.tobytes()).replace(b"\2\0\x10\0data", b"\4\0\x10\0data"),
     ],
-    ids=["chunks", "no pad", "cut metadata", "reserved space", "outer size", "FFmpeg's pipe", "SoX's pipe"],
+    ids=["chunks", "no pad", "cut metadata", "reserved", "outer size", "FFmpeg", "SoX", "frame size"],
 )
 def test_whole_sound_is_not_called_damaged(tmp_path, content):
     samples, damage = read(tmp_path, content)

@@ -131,8 +131,10 @@ class CompressedSource:
         if problem := layout_problem(self.rate_hz, self.channels):
             raise self._error(problem)
         self.stated_s = (self._container.duration or 0) / av.time_base
-        self.seeks = kind in _EXACT_FORMATS and codec.name.startswith(("pcm_", "flac"))
-        self._losses = watch_losses(self._path, self._stream, exact=self.seeks)
+        self._exact = kind in _EXACT_FORMATS and codec.name.startswith(("pcm_", "flac"))
+        # A FLAC that was cut from a longer one without encoding it again keeps that one's timestamps.
+        self.seeks = self._exact and not self._stream.start_time
+        self._losses = watch_losses(self._path, self._stream, exact=self._exact)
 
     def _seek(self, start: int) -> tuple[int, Iterator[av.AudioFrame]]:
         """Frames from `start` or earlier, and the position of the first."""
@@ -202,7 +204,7 @@ class CompressedSource:
         except av.FFmpegError:
             self.damage = UNDECODABLE
             return self._silence(self._losses.give_up(step))
-        if self.seeks:
+        if self._exact:
             self._losses.decoded_ticks = sum([each.samples for each in frames])
         return frames
 

@@ -17,6 +17,7 @@ Step: TypeAlias = "Packet | float"
 UNDECODABLE = "parts of it could not be decoded"
 _ENDS_ABRUPTLY = "it breaks off in the middle of its sound"
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")
+_FIRST_FLAC_FRAME = re.compile(rb"\xff[\xf8\xf9]..\0", re.DOTALL)
 _LEAST_SKIPPED_BYTES, _LEAST_GAP_S, _ROUGH_S = 512, 0.05, 0.25
 # No sound worth the name takes fewer bytes, which bounds the silence that lying timestamps can ask for.
 _LEAST_BYTES_PER_S = 250
@@ -39,6 +40,7 @@ class Losses:
     def steps(self, packets: Iterator[Packet]) -> Iterator[Step]:
         least_gap_s = _LEAST_GAP_S if self._alone else _ROUGH_S
         due, stop, allowance_s = None, 0, self._size / _LEAST_BYTES_PER_S
+        is_flac = self._exact and self._stream.codec_context.name == "flac"
         for packet in packets:
             pts, at = due if packet.pts is None else packet.pts, packet.pos
             if due is not None and pts is not None and pts > due:
@@ -54,6 +56,8 @@ class Losses:
                 self.damage = CUT_OFF
             self._failed, self.decoded_ticks = False, packet.duration or None
             yield packet
+            if due is None and is_flac and _FIRST_FLAC_FRAME.match(bytes(packet)):
+                pts = 0  # with a hole in it, it bears the time of the hole's end
             if packet.size:
                 stop = (at or 0) + packet.size
                 due = None if pts is None or self.decoded_ticks is None else pts + self.decoded_ticks

@@ -50,7 +50,8 @@ def _wav_layout(body: bytes) -> Layout | None:
         return None
     tag, channels, rate_hz, frame_bytes, bits = struct.unpack_from("<HHI4xHH", body)
     kind = _WAV_KINDS.get(int.from_bytes(body[24:26], "little") if tag == _EXTENSIBLE else tag)
-    if not kind or frame_bytes != channels * (width := math.ceil(bits / 8)):
+    # Cheap recorders misstate the size of a frame, but 24 bits may really lie in four bytes.
+    if not kind or ((width := math.ceil(bits / 8)) == 3 and frame_bytes != channels * width):
         return None
     return Layout(rate_hz, channels, "<u" if (kind, width) == ("i", 1) else f"<{kind}", width)
 

@@ -64,7 +64,8 @@ def download(arguments: Namespace) -> int:
     print_columns((name, str(count)) for name, count in done.species.items())
     if done.skipped:
         print(f"Passed over: {', '.join(f'{count} {why}' for why, count in done.skipped.items())}.")
-    size = f"{sum(done.species.values())} recordings of {len(done.species)} species"
+    total = sum(done.species.values())
+    size = f"{total} recording{'s' * (total != 1)} of {len(done.species)} species"
     if arguments.dry_run:
         print(f"Would take {size}.")
     elif done.species:
