@@ -254,7 +254,7 @@ def test_the_command(server, tmp_path):
     (tmp_path / "names.csv").write_text("Common name;Scientific name\nFirst Bird;Avis prima\n")
     words = "data", "download", "--species-list", tmp_path / "names.csv", "-o", server.folder
     done = run(*words, "--server", server.url, env=os.environ | {"XENO_CANTO_API_KEY": KEY})
-    assert done.returncode == 0 and "1 recordings of 1 species" in done.stdout
+    assert done.returncode == 0 and "1 recording of 1 species" in done.stdout
     done = run(*words, "--server", server.url, env=os.environ | {"XENO_CANTO_API_KEY": "s3cret"})
     assert done.returncode == 1 and "401 (Bad key ***). Check XENO_CANTO_API_KEY" in done.stderr
 
