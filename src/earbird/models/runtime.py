@@ -20,7 +20,10 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 # TensorFloat-32, which is on by default, would round the spectrogram.
-_GPU_PROVIDERS = {"CUDAExecutionProvider": {"use_tf32": "0"}, "MIGraphXExecutionProvider": {}}
+_GPU_PROVIDERS = {
+    "CUDAExecutionProvider": {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"},
+    "MIGraphXExecutionProvider": {},
+}
 # On a processor, a batch saves fetching the weights, until its activations outgrow the cache.
 _CPU_BATCH, _GPU_BATCH = 5, 40
 _SURELY_ABSENT = -100.0
@@ -115,9 +118,17 @@ class Runtime:
 
     def run(self, pieces: Floats) -> tuple[Floats, Floats]:
         """Logits (pieces, classes) and embeddings (pieces, width) of a batch of pieces."""
-        logits, embeddings = self._infer(pieces)
+        logits, embeddings = self._infer_whole_batches(pieces) if self.on_gpu else self._infer(pieces)
         # Some published models answer digital silence with NaN.
         return np.where(np.isnan(logits), np.float32(_SURELY_ABSENT), logits), embeddings
+
+    def _infer_whole_batches(self, pieces: Floats) -> Sequence[Floats]:
+        """A GPU plans every convolution anew whenever a batch's size changes."""
+        count = len(pieces)
+        if spare := -count % self.batch:
+            pieces = np.concatenate([pieces, np.zeros((spare, *pieces.shape[1:]), np.float32)])
+        parts = (self._infer(pieces[at : at + self.batch]) for at in range(0, len(pieces), self.batch))
+        return [np.concatenate(each)[:count] for each in zip(*parts, strict=True)]
 
     def _infer(self, pieces: Floats) -> Sequence[Floats]:
         outputs: Sequence[Floats] = self._session.run([LOGITS, EMBEDDING], {INPUT: pieces})

@@ -56,9 +56,7 @@ class Trainer:
         self._sums, self._rate = torch.zeros(4, device=device), torch.zeros((), device=device)
         self._replay: Replay | None = None
         if team.size > 1:
-            self._shared_logits = DistributedDataParallel(
-                self._logits, broadcast_buffers=False, static_graph=True
-            )
+            self._shared_logits = DistributedDataParallel(self._logits, static_graph=True)
         elif device.type == "cuda" and self.optimiser.defaults.get("fused"):
             self._replay = Replay(self._learn, device)
 
