@@ -147,3 +147,13 @@ def test_labels_that_the_model_doubts(tmp_path, ear):
         "wrong.wav",
     ]
     assert (result.model, result.judged) == ("tones", 8)
+
+
+def test_a_conflict_among_later_copies_is_found(tmp_path):
+    for name in "abc":
+        soundfile.write(tmp_path / f"{name}.wav", np.sin(np.arange(16_000) / 3) / 2, 16_000)
+    (tmp_path / "a.csv").write_text(
+        "file,species,absent\na.wav,,Avis alia\nb.wav,Avis prima,\nc.wav,Avis secunda,"
+    )
+    found = check_data(tmp_path / "a.csv", doubts=False).findings
+    assert [each.species for each in found if each.kind == "conflict"] == [("Avis prima", "Avis secunda")]

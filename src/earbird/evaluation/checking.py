@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from itertools import permutations
 from pathlib import Path
 
 from earbird.analysis.embedding import fingerprint
@@ -98,9 +97,11 @@ def _of_copies(
     sketches: Mapping[Path, Sketch],
     twins: Mapping[Path, Sequence[Path]],
 ) -> Iterator[Finding]:
-    overlaps = [Overlap(first, each, 0, True) for first, (_, *rest) in twins.items() for each in rest]
     # All silence is the same audio, and teaches nothing about a test.
-    overlaps = [each for each in overlaps if not sketches[each.first].silent]
+    groups = (
+        [recordings[path] for path in same] for first, same in twins.items() if not sketches[first].silent
+    )
+    overlaps = [overlap for group in groups for overlap in _paired(group)]
     for overlap in overlaps + find_overlaps([sketches[path] for path in twins]):
         if overlap.offset_s < 0:
             overlap = replace(overlap, first=overlap.second, second=overlap.first, offset_s=-overlap.offset_s)
@@ -115,11 +116,22 @@ def _of_copies(
             yield finding(
                 "leak", f"{one.path} ({splits[0]}) and {other.path} ({splits[1]}) {same}", paths, species
             )
-        if overlap.whole and any(_denies(*pair) for pair in permutations((one, other))):
+        if overlap.whole and _conflict(one, other):
             message = f"{one.path} ({_labelled(one)}) and {other.path} ({_labelled(other)}) {same}"
             yield finding("conflict", message, paths, species)
         elif not leak:
             yield finding("copy", f"{one.path} and {other.path} {same}", paths, species)
+
+
+def _paired(twins: Sequence[Recording]) -> Iterator[Overlap]:
+    """Each with an earlier one that it contradicts, or else with the first."""
+    for at, each in enumerate(twins[1:], start=1):
+        earlier = next((other for other in twins[:at] if _conflict(other, each)), twins[0])
+        yield Overlap(earlier.path, each.path, 0, True)
+
+
+def _conflict(one: Recording, other: Recording) -> bool:
+    return _denies(one, other) or _denies(other, one)
 
 
 def _denies(one: Recording, other: Recording) -> bool:
