@@ -196,6 +196,16 @@ def test_skipping_mp3_frames_gives_the_samples_of_decoding_them(long_files, name
         np.testing.assert_array_equal(read(long_files[name][0], None, start)[0], whole[start:])
 
 
+def test_a_start_inside_a_packet_of_several_seconds(tmp_path):
+    with av.open(tmp_path / "a.mka", "w") as container:
+        stream = container.add_stream("flac", rate=8_000, layout="mono", options={"frame_size": "60000"})
+        frame = av.AudioFrame.from_ndarray(sweep(20, 8_000)[None], format="flt", layout="mono")
+        frame.sample_rate, frame.pts = 8_000, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    samples = read(tmp_path / "a.mka", None, 90_000)[0]
+    np.testing.assert_allclose(samples, sweep(20, 8_000)[90_000:], atol=1e-4)
+
+
 def test_non_numbers_become_silence(tmp_path):
     soundfile.write(tmp_path / "a.wav", [0.5, np.nan, np.inf, 4.0], 8_000, "FLOAT")
     samples, damage = read(tmp_path / "a.wav", 8_000)

@@ -165,9 +165,10 @@ class CompressedSource:
                 position += frame_samples
             else:
                 frames = list(self._decode(step))
-                if any(each.sample_rate != self.rate_hz for each in frames):
+                stop = position + sum(each.samples for each in frames)
+                if stop > start or any(each.sample_rate != self.rate_hz for each in frames):
                     break
-                position, frames = position + sum(each.samples for each in frames), []
+                position, frames = stop, []
                 if position:  # the encoder's delay is behind
                     frame_samples = round(self._losses.seconds(step) * self.rate_hz)
         return position, chain(frames, chain.from_iterable(map(self._decode, steps)))
