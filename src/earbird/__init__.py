@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from earbird.evaluation.prediction import predict
     from earbird.evaluation.results import Comparison, Evaluation
     from earbird.evaluation.run import compare, evaluate
+    from earbird.survey.judging import evaluate_survey
     from earbird.survey.scanning import scan
     from earbird.survey.view import Survey, open_survey
     from earbird.trainers import train
@@ -26,6 +27,7 @@ __all__ = [
     "Training",
     "compare",
     "evaluate",
+    "evaluate_survey",
     "load_model",
     "open_survey",
     "predict",
@@ -44,6 +46,7 @@ _MODULES = {
     "Training": "earbird.training.finish",
     "compare": "earbird.evaluation.run",
     "evaluate": "earbird.evaluation.run",
+    "evaluate_survey": "earbird.survey.judging",
     "load_model": "earbird.analysis.model",
     "open_survey": "earbird.survey.view",
     "predict": "earbird.evaluation.prediction",

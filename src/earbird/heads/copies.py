@@ -1,4 +1,4 @@
-"""Further examples, made from the audio: shifted and mixed copies, and plain noise."""
+"""Further examples, made from the audio: shifted, stretched and mixed copies, and plain noise."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby, takewhile
 
 import numpy as np
+import soxr
 
 from earbird.analysis.embedding import Cache, embed_units, finite, spans_of
 from earbird.audio.arrays import Samples
@@ -20,20 +21,21 @@ from earbird.models.runtime import Runtime
 # Part of every key: raise it when the same plan would give other sounds.
 _VERSION = 1
 _LONGEST_S = 45
-_MIXED_SHARE, _MIX_DB = 0.5, 6
+_MIXED_SHARE, _MIX_DB, _SPEED = 0.35, 6, 0.06
 _NOISE_S, _NOISE_SLOPES, _NOISE_LEVELS = 3, (0, 0.25, 0.5, 0.75, 1), (0.003, 0.1)
 
 
 @dataclass(frozen=True)
 class _Part:
-    """An example as a loop that starts `shift_s` into it."""
+    """An example as a loop that starts `shift_s` into it, played at a `speed` that moves its pitch too."""
 
     example: Example
     shift_s: float
-    gain: float = 1.0
+    speed: float
+    gain: float
 
     def said(self, start_s: float, end_s: float) -> Flags:
-        first_s, last_s = self.example.span_s
+        (first_s, last_s), start_s, end_s = self.example.span_s, start_s * self.speed, end_s * self.speed
         at_s = first_s + (self.shift_s + start_s) % (last_s - first_s)
         over_s = at_s + end_s - start_s - last_s
         spans: list[Span] = [(at_s, min(at_s + end_s - start_s, last_s))]
@@ -54,7 +56,9 @@ class Maker:
     ) -> list[Bag]:
         """About that many pieces' worth, or what is ready when `time.monotonic` reaches `end`."""
         plans = _plan(examples, pieces, rng)
-        key = [[(e.example.key, e.example.span_s, e.shift_s, e.gain) for e in parts] for parts in plans]
+        key = [
+            [(e.example.key, e.example.span_s, e.shift_s, e.speed, e.gain) for e in parts] for parts in plans
+        ]
         sounds = takewhile(lambda _: time.monotonic() < end, self._mixed(plans))
         bags = []
         for parts, (spans_s, embeddings, heard) in zip(
@@ -102,12 +106,15 @@ class Maker:
         audio = dict(
             self._read({id(part.example): part.example for parts in plans for part in parts}.values())
         )
+
+        def looped(part: _Part, length: int) -> Floats:
+            samples = np.roll(audio[id(part.example)], -round(part.shift_s * self._rate_hz))
+            return np.resize(soxr.resample(samples, part.speed, 1, "MQ"), length)
+
         for first, *others in plans:
-            mix = np.roll(audio[id(first.example)], -round(first.shift_s * self._rate_hz))
+            mix = looped(first, len(audio[id(first.example)]))
             for part in others:
-                other = np.resize(
-                    np.roll(audio[id(part.example)], -round(part.shift_s * self._rate_hz)), len(mix)
-                )
+                other = looped(part, len(mix))
                 mix += other * np.float32(part.gain * np.sqrt(mix.std() / (other.std() + 1e-9)))
             yield mix / max(np.abs(mix).max(), 1)
 
@@ -149,7 +156,9 @@ def _plan(examples: Sequence[Example], pieces: int, rng: np.random.Generator) ->
     )
 
     def part(at: int, gain: float = 1.0) -> _Part:
-        return _Part(usable[at], rng.uniform(0, _length_s(usable[at])), gain)
+        return _Part(
+            usable[at], rng.uniform(0, _length_s(usable[at])), 1 + rng.uniform(-_SPEED, _SPEED), gain
+        )
 
     return [
         [part(at), part(rng.choice(drawn), 10 ** (rng.uniform(-_MIX_DB, _MIX_DB) / 20))]

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from earbird.audio.blocks import Floats
 from earbird.cutters.pieces import Flags
 from earbird.heads.examples import Bag
+from earbird.heads.features import Features
 from earbird.heads.folds import NEVER_TAUGHT
 from earbird.heads.lbfgs import minimise
 from earbird.models.head_graph import Head
 
-_DIRECTIONS = 512
 # A block's arrays fit a core's cache.
 _BLOCK_CELLS, _LEAST_BLOCK = 40_000, 256
 _PIECE_WEIGHT, _BAG_WEIGHT = 2.0, 0.2
@@ -44,6 +44,7 @@ def softplus(logits: Floats) -> Floats:
 class _Block:
     """Bags of one fold. Arrays are of pieces or of bags, by classes; the last of `features` is 1."""
 
+    places: Sequence[int]
     fold: int
     sizes: NDArray[np.intp]
     features: Floats
@@ -53,9 +54,12 @@ class _Block:
     somewhere: Flags
     bag_weights: Floats
 
+    def logits(self, weights: Floats, slopes: Floats) -> Floats:
+        return self.features @ weights + self.heard * slopes
+
     def loss(self, weights: Floats, slopes: Floats) -> tuple[float, Floats]:
         """The loss, and its gradient by the weights with that by the slopes as a last row."""
-        logits, starts = self.features @ weights + self.heard * slopes, self.sizes.cumsum() - self.sizes
+        logits, starts = self.logits(weights, slopes), self.sizes.cumsum() - self.sizes
         best = np.maximum.reduceat(logits, starts)
         shares = np.exp(_SHARPNESS * (logits - best.repeat(self.sizes, axis=0)))
         totals = np.add.reduceat(shares, starts)
@@ -70,7 +74,7 @@ class _Block:
 
 
 class Learner:
-    """Fits heads to bags, each with a fold and a weight. The embedding's main directions are the features."""
+    """Fits heads to bags, each with a fold and a weight."""
 
     def __init__(
         self,
@@ -81,27 +85,28 @@ class Learner:
         pool: Executor,
     ) -> None:
         kept = [at for at, fold in enumerate(folds) if fold != NEVER_TAUGHT]
-        kept.sort(key=lambda at: folds[at])
-        groups = [[bags[at] for at in each] for each in _batched(kept, bags, folds)]
         self._pool, self._known = pool, known
-        self._mean, self._directions, variances = _main_directions(groups, pool)
+        self._features = Features.of([bags[at].embeddings for at in kept], np.random.default_rng(0))
         self._usual = np.concatenate([bags[at].heard for at in kept]).mean(axis=0)
         counts = np.maximum(sum(weights[at] * bags[at].somewhere for at in kept), 1)
         self._boosts = (counts.mean() / counts) ** _BALANCE
         # About the loss's curvature along each parameter, which spares the optimiser learning it.
-        self._curvatures = np.r_[3 * variances, 1, 8][:, None] * 0.7 * counts.mean()
+        self._curvatures = np.r_[3 * self._features.variances, 1, 8][:, None] * 0.7 * counts.mean()
         self._sharing = np.float32(np.sqrt(1 + _SHARED * len(known)) - 1)
-        self._blocks = [
-            self._block(group, folds[each[0]], np.take(weights, each))
-            for group, each in zip(groups, _batched(kept, bags, folds), strict=True)
-        ]
+
+        def block(places: list[int]) -> _Block:
+            return self._block(
+                places, [bags[at] for at in places], folds[places[0]], np.take(weights, places)
+            )
+
+        self._blocks = list(pool.map(block, _batched(np.argsort(folds, kind="stable").tolist(), bags, folds)))
 
     def fit(self, penalty: ArrayLike, *, without: int | None, start: Floats | None = None) -> Floats:
         """For each class, a row a direction, then biases and slopes. Each may have its own penalty."""
         penalties = np.empty((len(self._curvatures), len(self._known)), np.float32)
         penalties[:-2], penalties[-2], penalties[-1] = penalty, _BIAS_PENALTY, _SLOPE_PENALTY
         scales = ((self._curvatures + penalties) ** -0.5).astype(np.float32)
-        blocks = [each for each in self._blocks if each.fold != without]
+        blocks = [each for each in self._blocks if each.fold not in (without, NEVER_TAUGHT)]
 
         def objective(scaled: Floats) -> tuple[float, Floats]:
             parameters = scaled * scales
@@ -118,15 +123,23 @@ class Learner:
 
     def head(self, parameters: Floats) -> Head:
         weights, slopes = self._unpacked(parameters)
-        own = self._directions @ weights[:-1]
-        return Head(own, slopes, weights[-1] - self._mean @ own - slopes * self._usual)
+        own = self._features.directions @ weights[:-1]
+        biases = weights[-1] - self._features.usual @ own - slopes * self._usual
+        return Head(self._features.landmarks, own, slopes, biases)
+
+    def logits(self, parameters: Floats, fold: int, *, first: int) -> Iterator[tuple[int, Floats]]:
+        """Each of the `first` bags that is in the fold: its place, and its logits."""
+        weights, slopes = self._unpacked(parameters)
+        for block in (each for each in self._blocks if each.fold == fold and each.places[0] < first):
+            parts = np.split(block.logits(weights, slopes), block.sizes.cumsum()[:-1])
+            yield from ((at, each) for at, each in zip(block.places, parts, strict=True) if at < first)
 
     def _unpacked(self, parameters: Floats) -> tuple[Floats, Floats]:
         weights = parameters[:-1] + self._sharing * parameters[:-1].mean(axis=1, keepdims=True)
         weights[-1] += _START
         return weights, (1 + parameters[-1]) * self._known
 
-    def _block(self, bags: Sequence[Bag], fold: int, weights: Floats) -> _Block:
+    def _block(self, places: Sequence[int], bags: Sequence[Bag], fold: int, weights: Floats) -> _Block:
         sizes = np.array([len(each.heard) for each in bags])
         embeddings, heard, present, absent = (
             np.concatenate([getattr(each, name) for each in bags])
@@ -137,9 +150,10 @@ class Learner:
         per_piece = (present * self._boosts + absent) * (weights / sizes).repeat(sizes)[:, None]
         per_bag = (_BAG_WEIGHT * somewhere + _UNTIMED_WEIGHT * untimed) * self._boosts + _BAG_WEIGHT * nowhere
         return _Block(
+            places,
             fold,
             sizes,
-            np.pad((embeddings - self._mean) @ self._directions, ((0, 0), (0, 1)), constant_values=1),
+            self._features(embeddings),
             heard - self._usual,
             present,
             (_PIECE_WEIGHT * per_piece).astype(np.float32),
@@ -158,18 +172,3 @@ def _batched(order: Sequence[int], bags: Sequence[Bag], folds: Sequence[int]) ->
         batch.append(at)
         pieces += len(bags[at].heard)
     yield batch
-
-
-def _main_directions(groups: Sequence[Sequence[Bag]], pool: Executor) -> tuple[Floats, Floats, Floats]:
-    """The mean embedding, the directions, and the variances along them, which add up to 1 for any base."""
-    count = sum(len(bag.heard) for group in groups for bag in group)
-    mean = np.sum([bag.embeddings.sum(axis=0) for group in groups for bag in group], axis=0) / count
-
-    def scatter(group: Sequence[Bag]) -> Floats:
-        centred: Floats = np.concatenate([bag.embeddings for bag in group]) - mean
-        return centred.T @ centred
-
-    variances, directions = np.linalg.eigh(sum(pool.map(scatter, groups)) / np.float32(count))
-    variances, directions = np.maximum(variances[-_DIRECTIONS:], 0), directions[:, -_DIRECTIONS:]
-    total = variances.sum() or np.float32(1)
-    return mean, directions / np.sqrt(total), variances / total

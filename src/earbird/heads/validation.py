@@ -48,7 +48,7 @@ def cross_validate(
 ) -> Validated:
     """The classes that the base knows and those that it does not each get a penalty and a scale."""
     somewhere, nowhere = np.array([(each.somewhere, each.nowhere) for each in bags]).transpose(1, 0, 2)
-    held, tested = _HeldBack(learner, bags, folds, pooling), np.zeros_like(somewhere)
+    held, tested = _HeldBack(learner, folds, pooling), np.zeros_like(somewhere)
     for fold in held.parameters:
         taught = (folds != fold) & (folds != NEVER_TAUGHT)
         tested[folds == fold] = somewhere[taught].any(axis=0)
@@ -74,15 +74,18 @@ def cross_validate(
     head = learner.head(learner.fit(penalties, without=None, start=start))
     arrays = head.weights * scales, head.slopes * scales, head.biases * scales + offsets
     return Validated(
-        Head(*(each.astype(np.float32) for each in arrays)), penalties, held.scores(scales, offsets), tested
+        Head(head.landmarks, *(each.astype(np.float32) for each in arrays)),
+        penalties,
+        held.scores(scales, offsets),
+        tested,
     )
 
 
 class _HeldBack:
     """A head for each fold, and its logits for that fold's bags."""
 
-    def __init__(self, learner: Learner, bags: Sequence[Bag], folds: Folds, pooling: Pooling) -> None:
-        self._learner, self._bags, self._folds, self._pooling = learner, bags, folds, pooling
+    def __init__(self, learner: Learner, folds: Folds, pooling: Pooling) -> None:
+        self._learner, self._count, self._pooling = learner, len(folds), pooling
         self._logits: dict[int, Floats] = {}
         self.parameters: dict[int, Floats] = {}
         self._numbers = [fold for fold in (*range(FOLDS), NEVER_TAUGHT) if fold in folds]
@@ -91,12 +94,10 @@ class _HeldBack:
     def fit(self, penalty: float | Doubles) -> None:
         for fold in self._numbers:
             self.parameters[fold] = self._learner.fit(penalty, without=fold, start=self.parameters.get(fold))
-            head = self._learner.head(self.parameters[fold])
-            for at in np.flatnonzero(self._folds == fold).tolist():
-                self._logits[at] = head.logits(self._bags[at].embeddings, self._bags[at].heard)
+            self._logits.update(self._learner.logits(self.parameters[fold], fold, first=self._count))
 
     def scores(self, scales: float | Doubles, offsets: float | Doubles) -> Doubles:
-        rows = (self._logits[at].astype(np.float64) * scales + offsets for at in range(len(self._bags)))
+        rows = (self._logits[at].astype(np.float64) * scales + offsets for at in range(self._count))
         return np.array([self._pooling.scores(self._pooling.evidence(each)) for each in rows])
 
 

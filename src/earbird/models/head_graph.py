@@ -14,21 +14,47 @@ from earbird.models.metadata import EMBEDDING, LOGITS, Metadata
 
 # A head hears the base's log-odds within this range. Beyond it they tell nothing more.
 LOG_ODDS = (-15.0, 12.0)
+_TINY = 1e-12
+
+
+def directions_from(centre: Floats, embeddings: Floats) -> Floats:
+    """Rows of length 1."""
+    away = embeddings - centre
+    return np.asarray(away / np.sqrt(np.square(away).sum(axis=1, keepdims=True) + np.float32(_TINY)))
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """The `directions` (width, landmarks) in which some embeddings lie from the `centre` of all."""
+
+    centre: Floats
+    directions: Floats
+
+    def likeness(self, embeddings: Floats) -> Floats:
+        """The exponential of the cosine with each, which is a Gaussian kernel on the sphere, less 1."""
+        return np.asarray(np.exp(directions_from(self.centre, embeddings) @ self.directions) - 1)
+
+    def add_likeness(self, graph: Graph, embeddings: str) -> str:
+        away = graph.add("Sub", embeddings, self.centre)
+        squares = graph.add("MatMul", graph.add("Mul", away, away), np.ones((len(self.centre), 1)))
+        unit = graph.add("Div", away, graph.add("Sqrt", graph.add("Add", squares, _TINY)))
+        return graph.add("Sub", graph.add("Exp", graph.add("MatMul", unit, self.directions)), 1.0)
 
 
 @dataclass(frozen=True)
 class Head:
-    """Its logits are `embedding @ weights + slopes * base + biases`.
+    """Its logits are `likeness @ weights + slopes * base + biases`.
 
     `base` is the base's log-odds for each class, within LOG_ODDS. A class that it lacks has no slope.
     """
 
+    landmarks: Landmarks
     weights: Floats
     slopes: Floats
     biases: Floats
 
     def logits(self, embeddings: Floats, base: Floats) -> Floats:
-        logits: Floats = embeddings @ self.weights + self.slopes * base + self.biases
+        logits: Floats = self.landmarks.likeness(embeddings) @ self.weights + self.slopes * base + self.biases
         return logits
 
 
@@ -53,7 +79,7 @@ def attach_head(
     else:
         heard = own
     heard = graph.add("Min", graph.add("Max", heard, LOG_ODDS[0]), LOG_ODDS[1])
-    correction = graph.add("Gemm", EMBEDDING, head.weights, head.biases)
+    correction = graph.add("Gemm", head.landmarks.add_likeness(graph, EMBEDDING), head.weights, head.biases)
     logits = graph.add("Add", correction, graph.add("Mul", heard, head.slopes))
     if order is not None:
         logits = graph.add("Gather", graph.add("Concat", own, logits, axis=1), order, axis=1)
