@@ -14,7 +14,8 @@ from earbird.priors.prior import CLEAR
 
 # 80 dB under full scale is three steps of 16 bits. A working microphone hisses more than that.
 _DEAD_DEVIATION = 1e-4
-_HEADS = {BIRDNET_GATE: Path(__file__).with_name("birdnet-gate.npy")}
+# experiments/bird_gate.py fits these.
+HEADS = {BIRDNET_GATE: Path(__file__).with_name("birdnet-gate.npy")}
 _STRETCH_S = 3
 
 
@@ -52,7 +53,7 @@ def _is_flat(values: Floats) -> bool:
 
 def holds_no_bird(logits: Floats, embeddings: Floats, model: Metadata) -> Flags:
     """For each piece, by the logistic regression that fits the model, if any does. A clear call passes."""
-    if model.gate not in _HEADS:
+    if model.gate not in HEADS:
         return np.zeros(len(embeddings), bool)
     weights = _weights(model.gate)
     unclear = logits.max(axis=1, where=model.birds, initial=-np.inf) < CLEAR
@@ -61,5 +62,5 @@ def holds_no_bird(logits: Floats, embeddings: Floats, model: Metadata) -> Flags:
 
 @cache
 def _weights(head: str) -> Floats:
-    weights: Floats = np.load(_HEADS[head])
+    weights: Floats = np.load(HEADS[head])
     return weights

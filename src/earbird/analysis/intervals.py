@@ -7,6 +7,7 @@ import numpy as np
 
 from earbird.analysis.model import Model
 from earbird.audio.arrays import Samples
+from earbird.audio.channels import Channel
 from earbird.audio.reader import Reader
 from earbird.errors import AudioError
 from earbird.models.pooling import Doubles
@@ -19,18 +20,19 @@ _INTERVALS_AT_ONCE = 24
 _LEAST_S = 0.1
 
 
-def score_intervals(model: Model, path: StrPath, listener: Listener) -> Doubles:
+def score_intervals(model: Model, path: StrPath, listener: Listener, *, raw: bool = False) -> Doubles:
     """Scores (intervals, classes). Each interval is scored as if it were a recording of its own."""
-    rows = [tally.scores() for part in _read(path, model, listener) for tally in model.tally_all(part)]
+    parts = _read(path, model, listener, "mean" if raw else "auto")
+    rows = [tally.scores() for part in parts for tally in model.tally_all(part, raw=raw)]
     if not rows:
         raise AudioError(f"{path}: it holds no audio")
     return np.array(rows)
 
 
-def _read(path: StrPath, model: Model, listener: Listener) -> Iterator[list[Samples]]:
+def _read(path: StrPath, model: Model, listener: Listener, channel: Channel) -> Iterator[list[Samples]]:
     rate_hz = model.metadata.rate_hz
     length = INTERVAL_S * rate_hz
-    with Reader(path, rate_hz=rate_hz) as reader:
+    with Reader(path, rate_hz=rate_hz, channel=channel) as reader:
         for start in count(0, _INTERVALS_AT_ONCE * length):
             samples = reader.read(start, start + _INTERVALS_AT_ONCE * length)
             parts = np.split(samples, range(length, len(samples), length))

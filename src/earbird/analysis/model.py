@@ -1,5 +1,6 @@
 """A model as users hold it."""
 
+import datetime as dt
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -27,6 +28,7 @@ from earbird.models.metadata import RANGE_KEY
 from earbird.models.pooling import Doubles, logit, sigmoid
 from earbird.models.runtime import Runtime
 from earbird.priors.elevation import fuse_elevation
+from earbird.priors.likely import Likely, likely_species
 from earbird.priors.prior import CLEAR, Prior, is_unusual, weigh
 from earbird.priors.ranges import Ranges
 from earbird.progress import QUIET, Listener
@@ -89,6 +91,10 @@ class Model:
     def has_ranges(self) -> bool:
         return RANGE_KEY in self.runtime.extras
 
+    @property
+    def knows_places(self) -> bool:
+        return bool(self.metadata.sightings) or self.has_ranges
+
     @cached_property
     def prior(self) -> Prior:
         about = self.metadata
@@ -142,6 +148,22 @@ class Model:
 
         return map(result, tally_recordings(recordings, self.runtime, method, leasts, listener), known)
 
+    def likely_species(
+        self,
+        lat: float,
+        lon: float,
+        *,
+        date: dt.date | str | None = None,
+        elevation_m: float | None = None,
+        listener: Listener = QUIET,
+    ) -> list[Likely]:
+        """The species to expect there, the most common first. Without a date, at any time of the year."""
+        known = Whereabouts(listener, lat=lat, lon=lon, date=date, elevation_m=elevation_m).general
+        if not self.knows_places:
+            raise UsageError(f"{self.name} holds no ranges of its species")
+        self.check_use(known, listener)
+        return likely_species(self.prior, self.labels, known)
+
     def tally_all(
         self, recordings: Sequence[Audio], listener: Listener = QUIET, *, raw: bool = False
     ) -> Iterator[Tally]:
@@ -174,7 +196,7 @@ class Model:
             listener.notice(
                 f"{self.name} holds no elevations of its species, so the elevation moves no score"
             )
-        if given.lat is not None and not (self.metadata.sightings or self.has_ranges):
+        if given.lat is not None and not self.knows_places:
             listener.notice(f"{self.name} holds no ranges of its species, so the place moves no score")
 
     @cached_property

@@ -57,7 +57,11 @@ def score_units(
     try:
         for cut in cuts:
             # Even a short clip keeps two cores busy.
-            batch = max(min(runtime.batch, math.ceil(len(cut.pieces) / 2)), 1)
+            batch = (
+                runtime.batch
+                if runtime.on_gpu
+                else max(min(runtime.batch, math.ceil(len(cut.pieces) / 2)), 1)
+            )
             parts = (slice(at, at + batch) for at in range(0, len(cut.pieces), batch))
             queue.append((cut, [pool.submit(_score, cut, part, runtime, method) for part in parts]))
             queued += _load(cut)

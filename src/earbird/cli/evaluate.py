@@ -2,13 +2,15 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import earbird
 from earbird.cli.options import Commands, add_command, add_data, add_json, add_min_conf
-from earbird.cli.output import complain, display, plain, print_figures, print_spread
+from earbird.cli.output import complain, display, plain, print_columns, print_figures, print_spread
+from earbird.errors import UsageError
 from earbird.models.installed import default_model
 
 if TYPE_CHECKING:
@@ -35,6 +37,12 @@ def add_to(commands: Commands) -> None:
         metavar="FILE",
         help="a BirdCLEF run file or Kaggle submission to judge; can be repeated",
     )
+    parser.add_argument(
+        "--survey", type=Path, metavar="SURVEY", help="judge this scan of labelled soundscapes"
+    )
+    parser.add_argument(
+        "--raw", action="store_true", help="the model's own scores: no gate, context or prior"
+    )
     parser.add_argument("--report", type=Path, metavar="HTML", help="write a page with every analysis")
     add_json(parser)
     parser.add_argument(
@@ -51,10 +59,12 @@ def add_to(commands: Commands) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Measure models or run files on labelled recordings.
+    """Measure models, run files or a survey on labelled recordings.
 
     Of a catalogue that has a test split, only that is read.
     """
+    if arguments.survey:
+        return _judge_survey(arguments)
     with display() as listener:
         comparison = earbird.compare(
             arguments.data,
@@ -65,21 +75,55 @@ def run(arguments: Namespace) -> int:
             intervals=arguments.intervals,
             min_conf=arguments.min_conf,
             elevation_m=arguments.elevation,
+            raw=arguments.raw,
             report=arguments.report,
             listener=listener,
         )
     results = comparison.evaluations
     for result in results:
-        if unknown := result.unknown_species:
-            names = ", ".join(unknown[:_NAMED]) + (" and more" if len(unknown) > _NAMED else "")
-            complain(
-                f"{result.model} lacks {len(unknown)} of the species, which count as other birds: {names}"
-            )
+        _report_unknown(result.model, result.unknown_species, "which count as other birds")
     if arguments.json:
         print(json.dumps(asdict(comparison if len(results) > 1 else results[0])))
     else:
         _print(comparison, "intervals" if arguments.intervals else "recordings")
     return 1 if any(result.failures for result in results) else 0
+
+
+def _judge_survey(arguments: Namespace) -> int:
+    others = ("model", "scores", "report", "catalogue_species", "raw")
+    if given := [name for name in others if getattr(arguments, name)]:
+        raise UsageError(
+            f"--survey judges a scan as it was made, and takes no --{given[0].replace('_', '-')}"
+        )
+    with display() as listener:
+        result = earbird.evaluate_survey(
+            arguments.survey,
+            arguments.data,
+            split=arguments.split or "",
+            min_conf=arguments.min_conf,
+            elevation_m=arguments.elevation,
+            listener=listener,
+        )
+    _report_unknown(result.model, result.unknown_species, "which are left out")
+    if arguments.json:
+        print(json.dumps(asdict(result)))
+        return 0
+    print(f"{plain(result.model)} on {result.intervals} intervals of 5 s in {result.recordings} recordings:")
+    shares = {
+        "Pooled AP": result.pooled_ap,
+        "cmAP": result.cmap,
+        "Recall": result.recall,
+        "Precision": result.precision,
+    }
+    rows = [(name, f"{share:.3f}") for name, share in shares.items() if share is not None]
+    print_columns([*rows, ("False detections an hour", f"{result.false_per_hour:.1f}")], indent="  ")
+    return 0
+
+
+def _report_unknown(model: str, unknown: Sequence[str], fate: str) -> None:
+    if unknown:
+        names = ", ".join(unknown[:_NAMED]) + (" and more" if len(unknown) > _NAMED else "")
+        complain(f"{model} lacks {len(unknown)} of the species, {fate}: {names}")
 
 
 def _print(comparison: "Comparison", examples: str) -> None:
@@ -89,6 +133,9 @@ def _print(comparison: "Comparison", examples: str) -> None:
         if result.metrics_with_elevation:
             print("With elevation:")
             print_figures(result.metrics_with_elevation)
+        if result.metrics_with_prior:
+            print("With context, place, season and elevation, as `identify` gives them:")
+            print_figures(result.metrics_with_prior)
     for name, figures in comparison.differences.items():
         print(plain(f"{name} minus {comparison.evaluations[0].model}, with paired intervals:"))
         print_figures(figures)

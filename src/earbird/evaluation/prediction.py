@@ -13,12 +13,12 @@ from earbird.catalogue.birdclef import read_birdclef
 from earbird.catalogue.merging import merge
 from earbird.catalogue.reading import read_test_catalogue, report_problems
 from earbird.catalogue.recordings import Catalogue, Entry, Recording
+from earbird.circumstances import Circumstances
 from earbird.errors import TableError, UsageError
 from earbird.evaluation.run_files import BY_INTERVAL, FORMATS, ROW_ID, by_name, name_in, write_run_file
 from earbird.evaluation.scores import score_model
 from earbird.labels import LabelIndex
 from earbird.models.pooling import Doubles
-from earbird.priors.elevation import fuse_elevation
 from earbird.progress import QUIET, Listener
 from earbird.storage import StrPath, as_paths, check_output
 from earbird.tables import TABLE_SUFFIXES, lines_of
@@ -64,7 +64,8 @@ def predict(
 
     def rows() -> Iterator[tuple[str, int | None, Doubles]]:
         for (path, interval), row in scores.rows.items():
-            fused = fuse_elevation(row, model.metadata, recordings[path].elevation_m if elevation else None)
+            known = Circumstances(elevation_m=recordings[path].elevation_m if elevation else None)
+            fused = model.weigh(row, row, known)
             yield name_of(recordings[path]), interval, np.append(fused, 0)[positions]
 
     write_run_file(Path(output), form, codes, rows())

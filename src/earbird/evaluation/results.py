@@ -11,6 +11,7 @@ class Evaluation:
     """`metrics` holds those that the recordings define; `failures` has a message for each unread file.
 
     The two sets of metrics about elevation are empty unless both the model and some recording have one.
+    Those about the prior have all that `identify` adds to the audio: context, place, season and elevation.
     """
 
     model: str
@@ -22,6 +23,8 @@ class Evaluation:
     species: tuple[SpeciesResult, ...] = field(repr=False)
     unknown_species: tuple[str, ...]
     failures: tuple[str, ...]
+    metrics_with_prior: dict[str, Estimate] = field(default_factory=dict)
+    prior_differences: dict[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

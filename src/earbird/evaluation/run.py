@@ -1,6 +1,6 @@
 """Evaluating models and run files on catalogues."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
@@ -12,6 +12,7 @@ from earbird.analysis.model import Model, check_min_conf, load_model
 from earbird.analysis.whereabouts import Whereabouts
 from earbird.catalogue.reading import read_test_catalogue, report_problems
 from earbird.catalogue.recordings import Catalogue, Recording, Split
+from earbird.circumstances import UNKNOWN, Circumstances
 from earbird.errors import TableError, UsageError
 from earbird.evaluation.bootstrap import Resampled, differences, estimates, spread_of
 from earbird.evaluation.figures import resample
@@ -22,7 +23,7 @@ from earbird.evaluation.scores import Key, Scores, interval_examples, score_mode
 from earbird.evaluation.species import species_results
 from earbird.labels import Label, LabelIndex
 from earbird.models.installed import seed_models
-from earbird.priors.elevation import fuse_elevation
+from earbird.models.pooling import Doubles
 from earbird.progress import QUIET, Listener
 from earbird.storage import StrPath, as_paths, check_output
 
@@ -35,6 +36,8 @@ class Options(TypedDict, total=False):
     # Judge each labelled 5 s of soundscapes, not whole recordings.
     intervals: bool
     min_conf: float | None
+    # The model's own scores: channels averaged, and no gate, context or prior.
+    raw: bool
     # In place of the catalogues' elevations.
     elevation_m: float | None
     # The HTML page to write.
@@ -79,7 +82,10 @@ def compare(
     recordings = list({each.path: each for each in examples.values()}.values())
     runs = [read_run_file(path, examples, catalogue.labels, listener) for path in as_paths(scores)]
     systems = [
-        replace(score_model(model, recordings, listener, intervals=intervals), name=name)
+        replace(
+            score_model(model, recordings, listener, intervals=intervals, raw=options.get("raw", False)),
+            name=name,
+        )
         for name, model in loaded.items()
     ]
     for run in runs:
@@ -87,7 +93,8 @@ def compare(
     examples = {key: each for key, each in examples.items() if all(key in one.rows for one in systems)}
     labels = _shared_labels(systems, catalogue, options, listener)
     judged, figures, evaluations = zip(
-        *(_evaluate(each, examples, labels, catalogue, options) for each in systems), strict=True
+        *(_evaluate(each, loaded.get(each.name), examples, labels, catalogue, options) for each in systems),
+        strict=True,
     )
     metrics = {each.model: each.metrics for each in evaluations}
     comparison = Comparison(
@@ -154,6 +161,7 @@ def _shared_labels(
 
 def _evaluate(
     system: Scores,
+    model: Model | None,
     examples: Mapping[Key, Recording],
     labels: Sequence[Label],
     catalogue: Catalogue,
@@ -161,17 +169,16 @@ def _evaluate(
 ) -> tuple[Judged, dict[str, Resampled], Evaluation]:
     index = LabelIndex(system.labels)
     classes = [at for at in map(index.match, labels) if at is not None]
-    labels, model = [system.labels[at] for at in classes], system.model
+    labels = [system.labels[at] for at in classes]
     thresholds = None if (min_conf := options.get("min_conf")) is None else np.array(min_conf)
     if model:
-        thresholds = model.claim_thresholds(min_conf)[classes]
+        thresholds = model.thresholds(min_conf)[classes]
     judged = judge(system, examples, classes, catalogue.labels)
-    figures, fused = resample(judged, thresholds), {}
-    given_m = options.get("elevation_m")
-    metres = {key: each.elevation_m if given_m is None else given_m for key, each in examples.items()}
-    if model and model.elevations and any(each is not None for each in metres.values()):
-        rows = [fuse_elevation(system.rows[key], model, each)[classes] for key, each in metres.items()]
-        fused = resample(replace(judged, scores=np.array(rows)), thresholds)
+    figures = resample(judged, thresholds)
+    fused, weighed = (
+        resample(replace(judged, scores=rows), thresholds) if rows.size else {}
+        for rows in _with_priors(system, model, examples, classes, options)
+    )
     named = {name for each in examples.values() for name in each.species}
     unknown = (each.id for each in catalogue.labels if each.id in named and index.match(each) is None)
     return (
@@ -187,5 +194,31 @@ def _evaluate(
             species_results(judged, labels, system.provenance.get("training_pieces", {})),
             tuple(unknown),
             (*catalogue.failures, *system.failures),
+            estimates(weighed),
+            differences(weighed, figures),
         ),
     )
+
+
+def _with_priors(
+    system: Scores,
+    model: Model | None,
+    examples: Mapping[Key, Recording],
+    classes: Sequence[int],
+    options: Options,
+) -> Iterator[Doubles]:
+    """The scores given the elevation alone, then as `identify` gives them. Empty where that adds nothing."""
+    given = Circumstances(elevation_m=options.get("elevation_m"))
+    known = {key: given.over(each.circumstances) for key, each in examples.items()}
+    if not model or options.get("raw"):
+        yield from np.empty((2, 0))
+        return
+    metres = {key: Circumstances(elevation_m=each.elevation_m) for key, each in known.items()}
+    by_elevation = model.metadata.elevations and any(each != UNKNOWN for each in metres.values())
+    by_place = model.knows_places and any(each.lat is not None for each in known.values())
+    for useful, context, told in (
+        (by_elevation, {}, metres),
+        (by_place or system.in_context, system.in_context, known),
+    ):
+        rows = (model.weigh(context.get(key, system.rows[key]), system.rows[key], told[key]) for key in told)
+        yield np.array([row[classes] for row in rows] if useful else [])

@@ -15,7 +15,7 @@ from earbird.catalogue.recordings import Annotation, Recording
 from earbird.errors import AudioError
 from earbird.labels import Label
 from earbird.models.metadata import Metadata
-from earbird.models.pooling import Doubles
+from earbird.models.pooling import Doubles, Maximum
 from earbird.progress import Listener
 
 # A recording, and the number of one of its intervals or None for the whole.
@@ -24,7 +24,10 @@ Key: TypeAlias = tuple[Path, int | None]
 
 @dataclass(frozen=True)
 class Scores:
-    """For each example, one score a label. `model` is None for a run file."""
+    """For each example, one score a label. `model` is None for a run file.
+
+    `in_context` has the rows that the context of a whole recording changes.
+    """
 
     name: str
     labels: tuple[Label, ...]
@@ -32,6 +35,7 @@ class Scores:
     model: Metadata | None = None
     failures: tuple[str, ...] = ()
     silent: frozenset[Key] = field(default_factory=frozenset)
+    in_context: Mapping[Key, Doubles] = field(default_factory=dict)
 
     @property
     def provenance(self) -> Mapping[str, Any]:
@@ -39,15 +43,20 @@ class Scores:
 
 
 def score_model(
-    model: Model, recordings: Sequence[Recording], listener: Listener, *, intervals: bool = False
+    model: Model,
+    recordings: Sequence[Recording],
+    listener: Listener,
+    *,
+    intervals: bool = False,
+    raw: bool = False,
 ) -> Scores:
     """Score recordings just as `identify` does."""
     rows: dict[Key, Doubles] = {}
-    failures, silent = [], set()
+    failures, silent, in_context = [], set(), {}
     if intervals:
         for done, recording in enumerate(recordings, start=1):
             try:
-                scored = score_intervals(model, recording.path, listener)
+                scored = score_intervals(model, recording.path, listener, raw=raw)
                 rows |= {(recording.path, at): row for at, row in enumerate(scored)}
             except AudioError as error:
                 listener.notice(str(error))
@@ -55,16 +64,20 @@ def score_model(
             listener.advance("Listening", done / len(recordings), f"{done} of {len(recordings)} files")
     else:
         paths = [each.path for each in recordings]
-        for tally, path in zip(model.tally_all(paths, listener), paths, strict=True):
+        for tally, path in zip(model.tally_all(paths, listener, raw=raw), paths, strict=True):
             if tally.message:
                 listener.notice(tally.message)
             if tally.status == "failed":
                 failures.append(tally.message)
                 continue
             rows[path, None] = tally.scores()
+            if not raw and isinstance(model.metadata.pooling, Maximum):
+                in_context[path, None] = tally.scores_in_context()
             if tally.silent:
                 silent.add((path, None))
-    return Scores(model.name, model.labels, rows, model.metadata, tuple(failures), frozenset(silent))
+    return Scores(
+        model.name, model.labels, rows, model.metadata, tuple(failures), frozenset(silent), in_context
+    )
 
 
 def whole_examples(recordings: Sequence[Recording]) -> dict[Key, Recording]:

@@ -37,7 +37,6 @@ class Prior:
         elevations: Sequence[Elevations],
         ranges: Callable[[], Ranges | None],
     ) -> None:
-        self.sightings, self.elevations = sightings, elevations
         self._recorded, self._find_ranges = Sightings(sightings, elevations, classes), ranges
         self._none = np.zeros(classes)
         self._shifts = lru_cache(256)(self._compute)
@@ -45,10 +44,6 @@ class Prior:
     @cached_property
     def ranges(self) -> Ranges | None:
         return self._find_ranges()
-
-    @property
-    def knows_places(self) -> bool:
-        return bool(self.sightings or self.ranges)
 
     def shifts(self, known: Circumstances) -> Doubles:
         """What to add to each class's log-odds, from -3 to 1.15."""
@@ -60,10 +55,11 @@ class Prior:
         """The classes to expect at a place, and the range model's occurrence or NaN."""
         assert known.lat is not None and known.lon is not None
         occurrence = self._occurrence(known.lat, known.lon, known.date)
-        reach_km = np.where(np.isnan(occurrence), _REGION_KM, _SAME_CELL_KM)
-        expected = occurrence >= _USUAL_OCCURRENCE
-        for km in (_REGION_KM, _SAME_CELL_KM):
-            expected |= (reach_km == km) & (self._recorded.nearby(known.lat, known.lon, within_km=km) > 0)
+        here, around = (
+            self._recorded.nearby(known.lat, known.lon, within_km=km) > 0
+            for km in (_SAME_CELL_KM, _REGION_KM)
+        )
+        expected = (occurrence >= _USUAL_OCCURRENCE) | here | (around & np.isnan(occurrence))
         return expected & ~is_unusual(self.shifts(known)), occurrence
 
     def _occurrence(self, lat: float, lon: float, date: dt.date | None) -> Doubles:

@@ -18,8 +18,8 @@ CELL_DEGREES = 5
 _EARTH_KM = 6371
 # The standard deviations of the bells that say what is near.
 _REACH_KM, _REACH_MONTHS, _REACH_M = 1500, 2, 600
-# A class loses nothing down to a third of its share, and half a recording is always left to chance.
-_LEEWAY, _DOUBT = 3, 0.5
+# A class loses nothing down to a third of its share, and a quarter of a recording is left to chance.
+_LEEWAY, _DOUBT = 3, 0.25
 _LEAST_RECORDINGS = 5
 
 

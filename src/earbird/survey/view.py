@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from earbird.analysis.whereabouts import Whereabouts
 from earbird.circumstances import UNKNOWN, Circumstances
 from earbird.errors import UsageError
+from earbird.labels import Label
 from earbird.priors.prior import Prior
 from earbird.progress import QUIET, Listener
 from earbird.storage import StrPath, write_text
@@ -75,6 +76,10 @@ class Survey:
 
     def __repr__(self) -> str:
         return f"<Survey {self.folder} by {self.settings.model}>"
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self._selection.labels
 
     def detections(self) -> dict[str, NDArray[Any]]:
         """The columns of detections.csv."""

@@ -1,0 +1,84 @@
+"""What the noise gate removes and what it keeps, with BirdNET: python benchmarks/gate_figures.py DATA
+
+DATA has the catalogues no-birds, nips4b and soundscapes. Only test splits are read.
+"""
+
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import earbird
+from earbird.analysis.gate import Fate
+from earbird.analysis.method import Method
+from earbird.analysis.scoring import score_units
+from earbird.analysis.units import cut_recording
+from earbird.audio.arrays import Samples
+from earbird.catalogue.reading import read_test_catalogue
+from earbird.labels import LabelIndex
+from earbird.models.pooling import logit
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from noises import CALLS, NOISES, call, noise
+
+RATE, CLAIMED = 48_000, logit(0.25)
+data, model, rng = Path(sys.argv[1]), earbird.load_model("birdnet"), np.random.default_rng(1)
+index, birds = LabelIndex(model.labels), model.metadata.birds
+
+
+def windows(audio):
+    """Each window's span in seconds, the model's own logits, and whether the gate passes it."""
+    plain = Method.of(model.metadata)
+    cuts = list(cut_recording(audio, plain))
+    both = (score_units(cuts, model.runtime, each, workers=2) for each in (plain, replace(plain, gated=True)))
+    for raw, gated in zip(*both, strict=True):
+        spans = [np.divide(piece.intervals[0], RATE) for piece in raw.cut.pieces]
+        yield from zip(spans, raw.logits, gated.fates == Fate.HEARD, strict=True)
+
+
+def claims(recordings, **options):
+    results = model.identify_all(recordings, top=1, **options)
+    return [{each.kind for each in result.detected} for result in results]
+
+
+def in_sixteen_bits(samples, decibels):
+    return Samples(np.round(samples * 10 ** (decibels / 20) * 32768).clip(-32768, 32767) / 32768, RATE)
+
+
+steady = [in_sixteen_bits(noise(kind, 31, rng), level) for kind in NOISES for level in range(-90, 0, 10)]
+quiet = [each.path for each in read_test_catalogue([data / "no-birds/recordings.csv"]).recordings]
+for raw in (True, False):
+    in_noise, in_clips = (
+        sum(map(bool, claims(steady, raw=raw))),
+        sum("bird" in each for each in claims(quiet, raw=raw)),
+    )
+    print(
+        f"raw={raw}: a species in {in_noise} of {len(steady)} noises, a bird in {in_clips} of {len(quiet)} clips"
+    )
+
+for name in ("nips4b/recordings.csv", "soundscapes/windows.csv"):
+    kept = Counter()
+    for recording in read_test_catalogue([data / name]).recordings:
+        for (start, end), logits, passed in windows(recording.path):
+            notes = [
+                n
+                for n in recording.annotations
+                if not n.span_s or (n.span_s[0] < end and n.span_s[1] > start)
+            ]
+            kept[passed] += (
+                logits[index.find_all([each for n in notes for each in n.species])] >= CLAIMED
+            ).sum()
+    print(f"{name}: {kept[True]} of {kept.total()} true detections kept")
+
+for kind in CALLS:
+    kept = Counter()
+    for behind in NOISES * 4:
+        sound, background = call(kind, 3, rng), noise(behind, 3, rng)
+        # The last window is the noise alone: what BirdNET names there is no credit to the call.
+        mixed = np.concatenate([background + sound * gain for gain in (3, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0)])
+        *heard, (_, alone, _) = windows(Samples(0.02 * mixed, RATE))
+        for _, logits, passed in heard:
+            kept[passed] += (birds & (logits >= CLAIMED) & (alone < CLAIMED - 2)).any()
+    print(f"{kind}: {kept[True]} of {kept.total()} windows with a claim kept")

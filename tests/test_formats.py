@@ -1,0 +1,51 @@
+"""Files of every format version keep opening. tests/data/formats has one of each, as its release wrote it."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import onnx
+import pytest
+from tones import record
+
+import earbird
+from earbird.errors import ModelError
+from earbird.models import metadata
+from earbird.survey import store
+
+FORMATS = Path(__file__).with_name("data") / "formats"
+SONG = "Avis prima", 0.05, 0.15, 0.5
+
+
+@pytest.mark.parametrize("version", range(1, metadata.FORMAT_VERSION + 1))
+def test_a_model_file_opens(version, tmp_path):
+    record(tmp_path / "a.wav", 0.2, SONG)
+    [found] = earbird.load_model(FORMATS / f"model-{version}.onnx").identify(tmp_path / "a.wav").detected
+    assert (found.common_name, found.score) == ("First, Bird", pytest.approx(0.982, abs=1e-3))
+
+
+def test_a_newer_model_file_is_refused(tmp_path):
+    model = onnx.load(FORMATS / "model-1.onnx")
+    [about] = model.metadata_props
+    about.value = about.value.replace('"format_version": 1', '"format_version": 99')
+    onnx.save(model, tmp_path / "new.onnx")
+    with pytest.raises(ModelError, match="Upgrade earbird"):
+        earbird.load_model(tmp_path / "new.onnx")
+
+
+@pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
+def test_a_survey_opens_unchanged_and_a_scan_goes_on_with_it(version, tmp_path):
+    (folder := tmp_path / "survey").mkdir()
+    database = shutil.copy(source := FORMATS / f"survey-{version}.sqlite", folder / "survey.sqlite")
+    old = earbird.open_survey(folder, lat=0, lon=0)
+    assert old.detections()["start_s"].tolist() == [0.05, 0.1]
+    assert old.files()[0]["start_time"] == (None if version == 1 else "2025-05-17T05:30:00+02:00")
+    assert old.export()
+    assert database.read_bytes() == source.read_bytes()
+
+    record(tmp_path / "20250601_040000.wav", 0.2, SONG)
+    rows = earbird.scan(tmp_path / "20250601_040000.wav", folder, FORMATS / "model-1.onnx").detections()
+    assert (rows["start_s"].tolist(), rows["time"][-1]) == ([0.05, 0.1] * 2, "2025-06-01T04:00:00")
+    with closing(sqlite3.connect(database)) as connection:
+        assert connection.execute("PRAGMA user_version").fetchone() == (store.FORMAT_VERSION,)
