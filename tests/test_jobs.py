@@ -47,7 +47,7 @@ def test_two_processes_are_ended_go_on_and_have_the_gradients_of_one(corpus, tmp
 
     resumed = subprocess.run(command, capture_output=True, text=True)
     assert resumed.returncode == 0, resumed.stderr
-    assert resumed.stderr.count(f"Going on from step {saved},") == 1
+    assert resumed.stderr.count(f"Going on from step {saved},") == resumed.stdout.count("Wrote") == 1
     assert [each.name for each in two.rglob("*.safetensors")] == [CHECKPOINT]
     assert earbird.load_model(two).metadata.provenance["steps"] == 20
 

@@ -1,3 +1,6 @@
+import base64
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
+import earbird
 from earbird.evaluation.bootstrap import differences, resampled_mean, spread_of
 from earbird.evaluation.figures import resample, summarise
 from earbird.evaluation.judged import Judged
@@ -192,3 +196,27 @@ def test_the_threshold_keeps_false_claims_on_new_recordings_within_the_share():
     # Scores are uniform, so the share of new negatives above a threshold t is 1 - t.
     shares = [1 - threshold(rng.random(200), rng.random(39)) for _ in range(300)]
     assert 0.07 < np.mean(shares) < 0.105
+
+
+def test_resampled_sums_are_exact_beyond_what_a_byte_or_two_can_hold():
+    rng = np.random.default_rng(0)
+    truth, weights = rng.random(3000) < 0.001, rng.integers(200, 256, (2, 3000)).astype(np.uint8)
+    scores = rng.random(3000).round(2)
+    references = (metrics.average_precision_score, metrics.roc_auc_score)
+    expected = [
+        [each(truth, scores, sample_weight=row.astype(float)) for row in weights] for each in references
+    ]
+    np.testing.assert_allclose(class_metrics(scores, truth, weights), expected)
+
+
+def test_the_report_names_the_most_confused_of_999_classes(tmp_path):
+    names = [f"Avis n{at:03}" for at in range(999)]
+    (tmp_path / "a.csv").write_text(
+        "\n".join(["file,species", *(f"{at}.wav,{names[at % 999]}" for at in range(1001))])
+    )
+    (tmp_path / "run.txt").write_text("\n".join(f"{at};{names[(at + 500) % 999]};0.9" for at in range(1001)))
+    earbird.evaluate(tmp_path / "a.csv", scores=tmp_path / "run.txt", report=tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    close_up = base64.b64decode(re.search(r'most confused species" src="[^,]*,([^"]*)', page)[1]).decode()
+    assert len(named := set(re.findall(r"Avis n\d+", close_up))) == 40 and {names[1], names[501]} < named
+    assert len(page) < 1_000_000

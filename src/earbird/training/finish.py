@@ -74,11 +74,13 @@ def write_model(
         else score_model(Model(runtime), corpus.validation, listener)
     )
     examples = {key: each for key, each in whole_examples(corpus.validation).items() if key in scores.rows}
-    judged = judge(scores, examples, range(len(metadata.labels)))
+    judged = judge(scores, examples, np.flatnonzero(np.isfinite(metadata.claim_thresholds())).tolist())
     threshold = choose_threshold(judged, false_claims=recipe.claims.model_dump())
     if not (judged.present.any() and judged.wrong.any()):
         listener.notice(f"Too few recordings to choose a threshold on validation data; it is {threshold:.2f}")
-    figures = summarise(judged, np.array(threshold))
+    figures = summarise(
+        judge(scores, examples, range(len(metadata.labels))), metadata.claim_thresholds(threshold)
+    )
     epochs = {row["step"]: row["epoch"] for row in state.history}
     kept_epoch = epochs[state.best_step or state.step]
     provenance = {

@@ -57,7 +57,10 @@ def shorten(samples: Tensor, kept: Tensor) -> Tensor:
 
 class Mixer:
     def __init__(self, stock: Stock, corpus: Corpus, recipe: Recipe) -> None:
-        self._stock, self._settings, self._outputs = stock, recipe.augment, len(corpus.outputs)
+        self._stock, self._settings = stock, recipe.augment
+        # Made-up hiss or hum may be just what a class of noise stands for.
+        noises = {label.id for label in corpus.labels if label.kind == "noise"}
+        self._not_noise = np.array([name not in noises for name in corpus.outputs], np.float32)
         self._pool = [(each, at) for each in corpus.noise for at in range(each.noise_segments)]
         self._length, rng = recipe.cutter.build().shape[0], np.random.default_rng(recipe.schedule.seed)
         self.noise = Noise(self._length, rate_hz=recipe.cutter.rate_hz, rng=rng)
@@ -67,8 +70,8 @@ class Mixer:
         self.only_layers_crops = recipe.crops_freely and self._levelled and not as_martinsson
 
     def empty_scene(self, rng: np.random.Generator) -> Scene:
-        nothing = np.zeros(self._outputs, np.float32)
-        return Scene([(self.noise.without_birds(rng), 1.0)], (self._length, 0), nothing, nothing + 1)
+        nothing = np.zeros_like(self._not_noise)
+        return Scene([(self.noise.without_birds(rng), 1.0)], (self._length, 0), nothing, self._not_noise)
 
     def scene(self, example: Example, rng: np.random.Generator) -> Scene:
         chance, stock, parts = self._settings, self._stock, [self._as_martinsson(example, rng)]
