@@ -36,7 +36,7 @@ def main():
                 scan = [sys.executable, "-m", "earbird", "scan", "-o", survey, "--model", model]
                 took = seconds([*scan, "--device", device, *files[:hours]], survey)
                 print(
-                    f"{model} on {device}: {hours} h in {took:.1f} s, {hours * 3600 / took:,.0f} times real time"
+                    f"{model} on {device}: {hours} h in {took:.1f} s, {hours * 3600 / took:,.0f} x real time"
                 )
                 seconds([*scan, "--device", device, "--raw", "--min-conf", str(LEAST), hour], survey)
                 found.append(scores(survey))

@@ -38,7 +38,7 @@ def print_agreement(network, pieces):
         own = network.eval()(pieces.to(network.head.weight.device))[0].cpu()
         reference = network.cpu()(pieces)[0]
     print(
-        f"  its logits, up to {reference.abs().max():.1f}, are within {(own - reference).abs().max():.1e} of the CPU's"
+        f"  logits up to {reference.abs().max():.1f}, within {(own - reference).abs().max():.1e} of the CPU's"
     )
 
 

@@ -44,7 +44,7 @@ class Scene:
 def blend(layers: Tensor, levels: Tensor) -> Tensor:
     """The sum of layers (batch, layers, samples), each brought to its level as a root mean square."""
     own = torch.linalg.vector_norm(layers, dim=2, dtype=torch.float32) / layers.shape[2] ** 0.5
-    return (layers * (levels / (own + 1e-9))[..., None]).sum(dim=1)
+    return torch.sum(layers * (levels / (own + 1e-9))[..., None], dim=1)
 
 
 def shorten(samples: Tensor, kept: Tensor) -> Tensor:
@@ -52,7 +52,7 @@ def shorten(samples: Tensor, kept: Tensor) -> Tensor:
     length, (count, before) = samples.shape[1], kept.T[..., None]
     start = (samples.abs().argmax(dim=1, keepdim=True) - count // 2).clamp(min=0).minimum(length - count)
     at = torch.arange(length, device=samples.device) - before
-    return samples.gather(1, (start + at).clamp(0, length - 1)) * ((at >= 0) & (at < count))
+    return torch.where((at >= 0) & (at < count), samples.gather(1, (start + at).clamp(0, length - 1)), 0)
 
 
 class Mixer:

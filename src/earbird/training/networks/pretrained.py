@@ -13,24 +13,28 @@ from earbird.training.settings import TimmSettings
 
 # Most classes are absent from most crops, so outputs start low.
 _FIRST_LOGIT = -5.0
+_ATTENTION_HEADS = 8
 
 
 class Pooled(nn.Module):
-    """The mean over frequency of a backbone's features, and then their mean and maximum over time."""
+    """The mean over frequency of a backbone's features, and then their mean and maximum over time.
 
-    def __init__(self, backbone: nn.Module, attention: bool) -> None:
+    With `attention`, each group of features is instead a mean with learnt weights.
+    """
+
+    def __init__(self, backbone: Any, attention: bool) -> None:
         super().__init__()
         self.backbone = backbone
-        self.attention = nn.Conv2d(backbone.num_features, 8, 1) if attention else None
+        self.attention = nn.Conv2d(backbone.num_features, _ATTENTION_HEADS, 1) if attention else None
 
     def forward(self, image: Tensor) -> Tensor:
-        features: Tensor = self.backbone.forward_features(image)  # type: ignore[operator]
+        features: Tensor = self.backbone.forward_features(image)
         if features.ndim != 4 or features.shape[1] != self.backbone.num_features:
             raise UsageError("this backbone gives no convolutional feature map; choose a CNN")
         if self.attention:
             weights = self.attention(features).float().flatten(2).softmax(dim=2)
-            cells = features.float().flatten(2).unflatten(1, (8, -1))
-            return (cells * weights[:, :, None]).sum(dim=3).flatten(1)
+            cells = features.float().flatten(2).unflatten(1, (_ATTENTION_HEADS, -1))
+            return torch.sum(cells * weights[:, :, None], dim=3).flatten(1)
         over_time = F.avg_pool2d(features.float(), (features.shape[2], 1)).squeeze(2)
         # The maximum keeps one short call from being averaged away.
         return (over_time.mean(dim=2) + over_time.amax(dim=2)) / 2
