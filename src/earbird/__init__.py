@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from earbird.evaluation.results import Comparison, Evaluation
     from earbird.evaluation.run import compare, evaluate
     from earbird.survey.judging import evaluate_survey
+    from earbird.survey.rescoring import rescore
     from earbird.survey.scanning import scan
+    from earbird.survey.searching import search
     from earbird.survey.view import Survey, open_survey
     from earbird.trainers import train
     from earbird.training.finish import Training
@@ -31,7 +33,9 @@ __all__ = [
     "load_model",
     "open_survey",
     "predict",
+    "rescore",
     "scan",
+    "search",
     "train",
 ]
 
@@ -50,7 +54,9 @@ _MODULES = {
     "load_model": "earbird.analysis.model",
     "open_survey": "earbird.survey.view",
     "predict": "earbird.evaluation.prediction",
+    "rescore": "earbird.survey.rescoring",
     "scan": "earbird.survey.scanning",
+    "search": "earbird.survey.searching",
     "train": "earbird.trainers",
 }
 

@@ -34,7 +34,7 @@ class Embedded:
 
     spans_s: Doubles
     embeddings: Floats
-    logits: Floats
+    logits: NDArray[Any]
     duration_s: float
     damage: str
 
@@ -45,6 +45,24 @@ def embed_units(recordings: Iterable[Audio], runtime: Runtime) -> Iterator[Score
     cuts = (cut for audio in recordings for cut in cut_recording(audio, method))
     with closing(score_units(cuts, runtime, method, workers=usable_cores())) as units:
         yield from units
+
+
+def embed_recordings(recordings: Iterable[Audio], runtime: Runtime) -> Iterator[Embedded | AudioError]:
+    """Each recording in order, or why it cannot be read."""
+    parts, rate_hz = [], runtime.metadata.rate_hz
+    for scored in embed_units(recordings, runtime):
+        if (cut := scored.cut).pieces:
+            # Logits are most of the size.
+            logits = scored.logits.clip(-1e4, 1e4).astype(np.float16)
+            parts.append((spans_of(scored, rate_hz), finite(scored.embeddings), logits))
+        if not cut.final:
+            continue
+        if cut.error or not parts:
+            yield cut.error or AudioError(f"{cut.unit.audio}: the model finds no piece in it")
+        else:
+            spans_s, embeddings, logits = map(np.concatenate, zip(*parts, strict=True))
+            yield Embedded(spans_s, embeddings, logits, cut.stop / rate_hz, cut.damage)
+        parts = []
 
 
 def spans_of(scored: ScoredUnit, rate_hz: int) -> Doubles:
@@ -102,42 +120,20 @@ def cached_embeddings(
     """
     cache, keys = Cache(runtime), list(each_recording(fingerprint, paths))
     new = {at for at, key in enumerate(keys) if isinstance(key, str) and key not in cache}
-    units = embed_units((paths[at] for at in sorted(new)), runtime)
+    made = embed_recordings((paths[at] for at in sorted(new)), runtime)
     for at, key in enumerate(keys):
         listener.advance("Listening", at / len(paths), f"{at} of {len(paths)} files")
         if isinstance(key, AudioError):
             yield key
-            continue
-        arrays = _next_recording(units, runtime.metadata.rate_hz) if at in new else cache.read(key)
-        if isinstance(arrays, AudioError):
-            yield arrays
-            continue
-        if at in new:
-            cache.write(key, arrays)
-        spans_s, embeddings, logits = arrays["spans_s"], arrays["embeddings"], arrays["logits"]
-        facts = float(arrays["duration_s"]), str(arrays["damage"])
-        yield key, Embedded(spans_s, embeddings, logits.astype(np.float32), *facts)
-
-
-def halved(logits: Floats) -> NDArray[np.float16]:
-    """Logits as the cache keeps them. They are most of its size."""
-    return logits.clip(-1e4, 1e4).astype(np.float16)
-
-
-def _next_recording(units: Iterator[ScoredUnit], rate_hz: int) -> dict[str, Any] | AudioError:
-    parts = []
-    for scored in units:
-        if scored.cut.error:
-            return scored.cut.error
-        if scored.cut.pieces:
-            parts.append((spans_of(scored, rate_hz), finite(scored.embeddings), halved(scored.logits)))
-        if scored.cut.final:
-            break
-    if not parts:
-        return AudioError(f"{scored.cut.unit.audio}: the model finds no piece in it")
-    arrays = map(np.concatenate, zip(*parts, strict=True))
-    facts = {"duration_s": scored.cut.stop / rate_hz, "damage": scored.cut.damage}
-    return dict(zip(("spans_s", "embeddings", "logits"), arrays, strict=True)) | facts
+        elif at not in new:
+            arrays = cache.read(key)
+            facts = float(arrays["duration_s"]), str(arrays["damage"])
+            yield key, Embedded(arrays["spans_s"], arrays["embeddings"], arrays["logits"], *facts)
+        elif isinstance(embedded := next(made), AudioError):
+            yield embedded
+        else:
+            cache.write(key, vars(embedded))
+            yield key, embedded
 
 
 def _short(text: str) -> str:

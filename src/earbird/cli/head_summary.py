@@ -27,7 +27,8 @@ def print_head_summary(result: "HeadTraining") -> None:
     for name, title in _FIGURES.items():
         if (own := result.validation.get(name)) and (name != "map" or result.species > 1):
             theirs = result.base_validation.get(name)
-            base = f"; {result.base} as it is has {theirs.value:.3f}" if theirs else ""
+            lacks = f", which lacks {result.new} of the classes," if result.new else ""
+            base = f"; {result.base}{lacks} has {theirs.value:.3f}" if theirs else ""
             print(plain(f"{title} {own.value:.3f} (95% interval {own.low:.3f} to {own.high:.3f}){base}."))
     notes = {
         f"With fewer than {LEAST_FOR_OWN} tested examples on either side, these have the pooled threshold": (

@@ -8,7 +8,7 @@ from itertools import groupby, takewhile
 import numpy as np
 import soxr
 
-from earbird.analysis.embedding import Cache, embed_units, finite, spans_of
+from earbird.analysis.embedding import Cache, Embedded, embed_recordings
 from earbird.audio.arrays import Samples
 from earbird.audio.blocks import Floats
 from earbird.audio.reader import Reader
@@ -19,7 +19,8 @@ from earbird.heads.examples import Bag, Example, make_bag
 from earbird.models.runtime import Runtime
 
 # Part of every key: raise it when the same plan would give other sounds.
-_VERSION = 1
+_VERSION = 2
+_COLUMNS = ("spans_s", "embeddings", "heard")
 _LONGEST_S = 45
 _MIXED_SHARE, _MIX_DB, _SPEED = 0.35, 6, 0.06
 _NOISE_S, _NOISE_SLOPES, _NOISE_LEVELS = 3, (0, 0.25, 0.5, 0.75, 1), (0.003, 0.1)
@@ -61,9 +62,8 @@ class Maker:
         ]
         sounds = takewhile(lambda _: time.monotonic() < end, self._mixed(plans))
         bags = []
-        for parts, (spans_s, embeddings, heard) in zip(
-            plans, self._embed(key, sounds, len(plans)), strict=False
-        ):
+        for at, (spans_s, embeddings, heard) in self._embed(key, sounds, len(plans)).items():
+            parts = plans[at]
             said = np.array([[part.said(*span) for span in spans_s.tolist()] for part in parts])
             for part, own in zip(parts[1:], said[1:], strict=True):
                 if _length_s(part.example) > _length_s(parts[0].example):
@@ -79,27 +79,28 @@ class Maker:
         absent = np.array([label.kind != "noise" for label in self._classes.labels])
         said = np.array([np.zeros_like(absent), absent, np.zeros_like(absent)])
         made = self._embed("noises", self._noises(), 1 + len(_NOISE_SLOPES) * len(_NOISE_LEVELS))
-        return [make_bag(values, heard, np.tile(said, (len(heard), 1, 1))) for _, values, heard in made]
+        return [
+            make_bag(values, heard, np.tile(said, (len(heard), 1, 1))) for _, values, heard in made.values()
+        ]
 
-    def _embed(self, plan: object, sounds: Iterable[Floats], count: int) -> list[list[Floats]]:
-        """For each sound, its pieces' spans, embeddings and log-odds."""
+    def _embed(self, plan: object, sounds: Iterable[Floats], count: int) -> dict[int, list[Floats]]:
+        """By the number of each sound that has pieces: their spans, embeddings and log-odds."""
         key, about = f"{_VERSION} {self._classes.sources} {plan}", self._runtime.metadata
         if key in self._cache:
             arrays = self._cache.read(key)
-            columns = (
-                np.split(arrays[name], arrays["ends"][:-1]) for name in ("spans_s", "embeddings", "heard")
-            )
-            return list(map(list, zip(*columns, strict=True)))
-        made = []
-        for unit in embed_units((Samples(each, self._rate_hz) for each in sounds), self._runtime):
-            spans_s = spans_of(unit, self._rate_hz).astype(np.float32)
-            made.append([spans_s, finite(unit.embeddings), self._classes.heard(unit.logits, about)])
-        if made and len(made) == count:
-            spans_s, embeddings, heard = map(np.concatenate, zip(*made, strict=True))
-            ends = np.cumsum([len(each[0]) for each in made])
-            self._cache.write(
-                key, {"spans_s": spans_s, "embeddings": embeddings, "heard": heard, "ends": ends}
-            )
+            numbers, starts = np.unique(arrays["numbers"], return_index=True)
+            columns = (np.split(arrays[name], starts[1:]) for name in _COLUMNS)
+            return {number: own for number, *own in zip(numbers.tolist(), *columns, strict=True)}
+        made, done = {}, 0
+        results = embed_recordings((Samples(each, self._rate_hz) for each in sounds), self._runtime)
+        for done, each in enumerate(results, start=1):
+            if isinstance(each, Embedded):
+                heard = self._classes.heard(each.logits, about)
+                made[done - 1] = [each.spans_s.astype(np.float32), each.embeddings, heard]
+        if made and done == count:
+            arrays = dict(zip(_COLUMNS, map(np.concatenate, zip(*made.values(), strict=True)), strict=True))
+            numbers = np.repeat(list(made), [len(each[0]) for each in made.values()])
+            self._cache.write(key, arrays | {"numbers": numbers})
         return made
 
     def _mixed(self, plans: Sequence[Sequence[_Part]]) -> Iterator[Floats]:

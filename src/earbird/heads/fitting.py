@@ -20,14 +20,13 @@ from earbird.models.head_graph import Head
 _BLOCK_CELLS, _LEAST_BLOCK = 40_000, 256
 _PIECE_WEIGHT, _BAG_WEIGHT = 2.0, 0.2
 # An untimed label has the bag's term alone to teach it.
-_UNTIMED_WEIGHT = 2.0
+_UNTIMED_WEIGHT = 1.0
 _SHARPNESS = 1.0
 _SLOPE_PENALTY, _BIAS_PENALTY = 30.0, 1.0
 # Before any learning, every class gets this logit for a piece that the base finds as likely as usual.
 _START = -5.0
 # How much of the correction is expected to be common to all classes, as a share of its variance.
 _SHARED = 0.15
-_BALANCE = 0.5
 _TOLERANCE = 1e-3
 
 
@@ -89,7 +88,6 @@ class Learner:
         self._features = Features.of([bags[at].embeddings for at in kept], np.random.default_rng(0))
         self._usual = np.concatenate([bags[at].heard for at in kept]).mean(axis=0)
         counts = np.maximum(sum(weights[at] * bags[at].somewhere for at in kept), 1)
-        self._boosts = (counts.mean() / counts) ** _BALANCE
         # About the loss's curvature along each parameter, which spares the optimiser learning it.
         self._curvatures = np.r_[3 * self._features.variances, 1, 8][:, None] * 0.7 * counts.mean()
         self._sharing = np.float32(np.sqrt(1 + _SHARED * len(known)) - 1)
@@ -147,8 +145,8 @@ class Learner:
         )
         somewhere, nowhere = np.array([(each.somewhere, each.nowhere) for each in bags]).transpose(1, 0, 2)
         untimed = somewhere & ~np.array([each.present.any(axis=0) for each in bags])
-        per_piece = (present * self._boosts + absent) * (weights / sizes).repeat(sizes)[:, None]
-        per_bag = (_BAG_WEIGHT * somewhere + _UNTIMED_WEIGHT * untimed) * self._boosts + _BAG_WEIGHT * nowhere
+        per_piece = (present | absent) * (weights / sizes).repeat(sizes)[:, None]
+        per_bag = _BAG_WEIGHT * (somewhere | nowhere) + _UNTIMED_WEIGHT * untimed
         return _Block(
             places,
             fold,

@@ -18,7 +18,8 @@ from earbird.progress import Listener
 
 _ADVICE = (
     "A model learns a sound from what differs from it. Add recordings of the same places without it, in a "
-    "folder named noise, in rows with an empty species or with --negatives; or give the times of its calls"
+    "folder named noise, in rows with an empty species or with --negatives; "
+    "or mark its calls in Raven or Audacity"
 )
 
 

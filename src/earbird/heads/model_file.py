@@ -5,19 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import earbird
+from earbird.analysis.gate import holds_no_bird
 from earbird.heads.classes import HeadClasses
 from earbird.heads.gathering import Material
 from earbird.models.head_graph import Head, attach_head
-from earbird.models.metadata import NAMES_KEY, Metadata
+from earbird.models.metadata import NAMES_KEY, Metadata, embedding_identity
 from earbird.models.pooling import LogMeanExp, Pooling
-from earbird.models.rescoring import embedding_identity
 from earbird.models.runtime import Runtime
 from earbird.models.writing import serialise
 from earbird.priors.ranges import carry_range
 from earbird.priors.sightings import with_sightings
+from earbird.progress import Listener
 
 _SHARPNESS = 0.7
+_MOST_SILENCED = 0.2
 
 
 def pooling_for(base: Metadata, *, keep_base_species: bool) -> Pooling:
@@ -35,6 +39,7 @@ def model_bytes(
     thresholds: Sequence[float],
     provenance: Mapping[str, Any],
     keep_base_species: bool,
+    listener: Listener,
 ) -> bytes:
     """`path` and `runtime` are the base's."""
     base, classes = runtime.metadata, material.classes
@@ -49,6 +54,7 @@ def model_bytes(
         thresholds=tuple(claims[at] for at in order),
         output="sigmoid",
         pooling=pooling_for(base, keep_base_species=keep_base_species),
+        gate=_gate(base, material, listener),
         elevations=(),
         sightings=(),
         description=f"{len(classes.labels)} classes learnt on {base.name}"
@@ -80,6 +86,22 @@ def model_bytes(
         extras[NAMES_KEY + language] = "\n".join("" if (e := same[at]) is None else names[e] for at in order)
     graph = attach_head(path, base, head, classes.sources, order if keep_base_species else None)
     return serialise(graph, metadata, extras)
+
+
+def _gate(base: Metadata, material: Material, listener: Listener) -> str:
+    """The base's test for birds, unless it would silence a new class that was given as a bird."""
+    bags = [each.bag for each in material.examples]
+    unheard = np.full((1, len(base.labels)), -np.inf, np.float32)
+    for at, label in enumerate(material.classes.labels):
+        if label.kind == "bird" and material.classes.sources[at] is None:
+            own = (bag.embeddings[~bag.absent[:, at]] for bag in bags if bag.somewhere[at])
+            if np.mean([holds_no_bird(unheard, each, base).all() for each in own]) > _MOST_SILENCED:
+                listener.notice(
+                    f"{label.id} often does not sound like a bird to {base.name}, so this model does without "
+                    "its test for birds. If it is no bird, give its kind as animal, human or noise"
+                )
+                return ""
+    return base.gate
 
 
 def _all_in_order(classes: HeadClasses, first: int) -> list[int]:

@@ -43,11 +43,12 @@ class ClassResult:
 class HeadTraining:
     """`validation` has the figures of `evaluate`, and `base_validation` the base's on the same examples.
 
-    `failures` has a message for each unread file.
+    The base lacks `new` of the `species`. `failures` has a message for each unread file.
     """
 
     model_path: Path
     species: int
+    new: int
     base: str
     licence: str
     classes: tuple[ClassResult, ...]

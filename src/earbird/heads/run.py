@@ -71,6 +71,7 @@ def train_head(
             thresholds=[each.threshold for each in result.classes],
             provenance=_provenance(material, validated, result),
             keep_base_species=keep_base_species,
+            listener=listener,
         )
         with write_atomically(result.model_path) as file:
             file.write(content)
@@ -91,7 +92,7 @@ def learn(
     bags = [*originals, *(bag for each in made for bag in each), *noises]
     numbers = [*folds.tolist(), *(fold for fold, each in enumerate(made) for _ in each)]
     # A copy is no new evidence, so copies share the weight of their originals.
-    weights = np.full(len(bags), len(originals) / len(numbers))
+    weights = np.full(len(bags), np.sum(folds >= 0) / np.sum(np.array(numbers) >= 0))
     with ThreadPoolExecutor(usable_cores()) as pool:
         learner = Learner(bags, numbers + [ALWAYS_TAUGHT] * len(noises), weights.tolist(), known, pool)
         return cross_validate(learner, originals, folds, known, pooling, listener)
@@ -138,6 +139,7 @@ def _judged(path: Path, material: Material, validated: Validated, runtime: Runti
     return HeadTraining(
         path,
         len(classes.labels),
+        int(np.sum(~classes.known)),
         base.name,
         base.licence,
         class_results(examples, classes, judged, theirs, thresholds, pooled.tolist()),

@@ -9,16 +9,11 @@ from onnx import helper
 
 from earbird.audio.blocks import Floats
 from earbird.errors import ModelError
-from earbird.models.metadata import EMBEDDING, INPUT, LOGITS, Metadata
+from earbird.models.metadata import EMBEDDING, INPUT, LOGITS
 from earbird.models.runtime import Runtime, open_session
 
 _RENAMING = ("Identity", "Cast", "Reshape", "Flatten")
 _TOLERANCE = 1e-2
-
-
-def embedding_identity(model: Metadata) -> str:
-    """What models share if they give the same embeddings, as a base and its heads do."""
-    return str(model.provenance.get("embedding", model.identity))
 
 
 def open_rescorer(path: Path) -> Callable[[Floats], Floats]:
