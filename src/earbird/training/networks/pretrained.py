@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import timm
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
