@@ -15,7 +15,7 @@ from earbird.audio.reader import Reader
 from earbird.catalogue.timeline import Span
 from earbird.cutters.pieces import Flags
 from earbird.heads.classes import HeadClasses
-from earbird.heads.examples import Bag, Example, make_bag
+from earbird.heads.examples import Bag, Example, class_shares, make_bag
 from earbird.models.runtime import Runtime
 
 # Part of every key: raise it when the same plan would give other sounds.
@@ -69,7 +69,7 @@ class Maker:
                 if _length_s(part.example) > _length_s(parts[0].example):
                     # A label without times may be about what was cut off.
                     own[:, 2] = own[:, 0]
-            joined = said.any(axis=0)
+            joined = np.asarray(said.any(axis=0))
             joined[:, 1] = said[:, :, 1].all(axis=0)
             bags.append(make_bag(embeddings, heard, joined))
         return bags
@@ -146,9 +146,7 @@ def _plan(examples: Sequence[Example], pieces: int, rng: np.random.Generator) ->
     """Rare classes are copied most."""
     if not (usable := [each for each in examples if _length_s(each) <= _LONGEST_S]):
         return []
-    has = np.array([each.bag.somewhere for each in usable])
-    has = np.c_[has, ~has.any(axis=1)]
-    chances = np.sqrt((has / np.maximum(has.sum(axis=0), 1)).max(axis=1))
+    chances = np.sqrt(class_shares(usable).max(axis=1))
     chances /= chances.sum()
     count = round(pieces / (chances @ [len(each.bag.heard) for each in usable]))
     # Even steps give each example its due, where independent draws would miss some.

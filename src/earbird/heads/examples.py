@@ -11,6 +11,7 @@ from earbird.catalogue.recordings import Recording
 from earbird.catalogue.timeline import Span, Timeline, combined_labels
 from earbird.cutters.pieces import Flags
 from earbird.heads.classes import HeadClasses
+from earbird.models.pooling import Doubles
 
 # A recording whose labels are all timed is judged in stretches of about this length.
 STRETCH_S = 15
@@ -74,6 +75,12 @@ class Example:
     span_s: Span
     truth: Truth
     bag: Bag
+
+
+def class_shares(examples: Sequence[Example]) -> Doubles:
+    """The share that each example is of each class's, and in a last column of those without any."""
+    has = np.array([[*each.bag.somewhere, not each.bag.somewhere.any()] for each in examples])
+    return np.asarray(has / np.maximum(has.sum(axis=0), 1))
 
 
 def make_bag(embeddings: Floats, heard: Floats, said: Flags) -> Bag:

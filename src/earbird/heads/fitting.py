@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from earbird.audio.blocks import Floats
 from earbird.cutters.pieces import Flags
+from earbird.evaluation.metrics import Numbers
 from earbird.heads.examples import Bag
 from earbird.heads.features import Features
 from earbird.heads.folds import NEVER_TAUGHT
@@ -30,13 +31,10 @@ _SHARED = 0.15
 _TOLERANCE = 1e-3
 
 
-def fast_sigmoid(logits: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
-
-
-def softplus(logits: Floats) -> Floats:
-    values: Floats = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-    return values
+def cross_entropy(logits: Numbers, truth: Flags, weights: Numbers) -> tuple[float, Numbers]:
+    """Its weighted sum, and its gradient. NumPy's logaddexp would take most of a training's time."""
+    losses = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits))) - truth * logits
+    return float(np.vdot(weights, losses)), weights * (0.5 + 0.5 * np.tanh(0.5 * logits) - truth)
 
 
 @dataclass(frozen=True)
@@ -62,14 +60,11 @@ class _Block:
         best = np.maximum.reduceat(logits, starts)
         shares = np.exp(_SHARPNESS * (logits - best.repeat(self.sizes, axis=0)))
         totals = np.add.reduceat(shares, starts)
-        pooled = best + np.log(totals / self.sizes[:, None].astype(np.float32)) / _SHARPNESS
-        loss = np.vdot(self.bag_weights, softplus(pooled) - self.somewhere * pooled)
-        loss += np.vdot(self.piece_weights, softplus(logits) - self.present * logits)
-        shares *= (self.bag_weights * (fast_sigmoid(pooled) - self.somewhere) / totals).repeat(
-            self.sizes, axis=0
-        )
-        shares += self.piece_weights * (fast_sigmoid(logits) - self.present)
-        return float(loss), np.vstack([self.features.T @ shares, np.einsum("pc,pc->c", shares, self.heard)])
+        means = totals / self.sizes[:, None].astype(np.float32)
+        loss, errors = cross_entropy(best + np.log(means) / _SHARPNESS, self.somewhere, self.bag_weights)
+        own, pieces = cross_entropy(logits, self.present, self.piece_weights)
+        pieces += shares * np.repeat(errors / totals, self.sizes, axis=0)
+        return loss + own, np.vstack([self.features.T @ pieces, np.einsum("pc,pc->c", pieces, self.heard)])
 
 
 class Learner:
@@ -117,7 +112,7 @@ class Learner:
             return loss + float(np.vdot(pulls, parameters)) / 2, (gradient + pulls) * scales
 
         first = np.zeros_like(scales) if start is None else start / scales
-        return minimise(objective, first, tolerance=_TOLERANCE) * scales
+        return np.asarray(minimise(objective, first, tolerance=_TOLERANCE) * scales)
 
     def head(self, parameters: Floats) -> Head:
         weights, slopes = self._unpacked(parameters)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbird.cutters.pieces import Flags
-from earbird.heads.examples import Example
+from earbird.heads.examples import Example, class_shares
 from earbird.labels import name_key
 
 Folds: TypeAlias = NDArray[np.intp]
@@ -23,11 +23,10 @@ def assign_folds(examples: Sequence[Example], rng: np.random.Generator) -> Folds
     """Each example's fold. All classes, and the examples without one, are spread as evenly as they go."""
     folds = np.full(len(examples), NEVER_TAUGHT)
     taught = np.flatnonzero([each.recording.split != "validation" for each in examples])
-    has = np.array([examples[at].bag.somewhere for at in taught])
-    has = np.c_[has, ~has.any(axis=1)]
-    shares = has / np.maximum(has.sum(axis=0), 1)
-    groups = _groups([examples[at] for at in taught], has)
-    loads = np.zeros((FOLDS, has.shape[1]))
+    own = [examples[at] for at in taught.tolist()]
+    shares = class_shares(own)
+    groups = _groups(own, shares > 0)
+    loads = np.zeros((FOLDS, shares.shape[1]))
     for members in sorted(
         (groups[at] for at in rng.permutation(len(groups))), key=lambda e: -shares[e].sum()
     ):

@@ -109,7 +109,9 @@ def _copies(
         own, now = np.flatnonzero(folds == fold), time.monotonic()
         rng, pieces = np.random.default_rng([seed, fold]), round(each_piece * sizes[own].sum())
         made.append(
-            maker.copies([examples[at] for at in own], pieces, rng, now + (end - now) / (FOLDS - fold))
+            maker.copies(
+                [examples[at] for at in own.tolist()], pieces, rng, now + (end - now) / (FOLDS - fold)
+            )
         )
     return made
 

@@ -8,7 +8,7 @@ import numpy as np
 from earbird.audio.blocks import Floats
 from earbird.cutters.pieces import Flags
 from earbird.heads.examples import Bag
-from earbird.heads.fitting import Learner, fast_sigmoid, softplus
+from earbird.heads.fitting import Learner, cross_entropy
 from earbird.heads.folds import FOLDS, NEVER_TAUGHT, Folds
 from earbird.heads.lbfgs import minimise
 from earbird.models.head_graph import Head
@@ -105,7 +105,7 @@ def _calibrate(log_odds: Doubles, truth: Flags, counted: Flags) -> _Calibration:
     """Platt's scaling, with priors that leave the scores as they are where there is little to go by."""
     if not (truth & counted).any() or not (~truth & counted).any():
         return _Calibration(0.0, 1.0, np.zeros(truth.shape[1], np.float32))
-    values = log_odds.astype(np.float32)
+    values, weights = log_odds.astype(np.float32), counted.astype(np.float32)
     priors = np.r_[_SCALE_PRIOR, _OFFSET_PRIOR, np.full(truth.shape[1], _CLASS_PRIOR)].astype(np.float32)
     counts = (truth & counted).sum(axis=0)
     units = (np.r_[4 * counts.sum(), counts.sum(), counts] / 2 + priors).astype(np.float32) ** -0.5
@@ -113,12 +113,9 @@ def _calibrate(log_odds: Doubles, truth: Flags, counted: Flags) -> _Calibration:
     def objective(point: Floats) -> tuple[float, Floats]:
         own = point * units
         scaled = values * np.exp(min(own[0], 5))
-        logits = scaled + own[1] + own[2:]
-        errors = (fast_sigmoid(logits) - truth) * counted
-        loss = np.vdot(counted, softplus(logits) - truth * logits) + np.vdot(priors, own**2) / 2
-        return float(loss), (
-            np.r_[np.vdot(errors, scaled), errors.sum(), errors.sum(axis=0)] + priors * own
-        ) * units
+        loss, errors = cross_entropy(scaled + own[1] + own[2:], truth, weights)
+        gradient = np.r_[np.vdot(errors, scaled), errors.sum(), errors.sum(axis=0)] + priors * own
+        return loss + float(np.vdot(priors, own**2)) / 2, gradient * units
 
     best = minimise(objective, np.zeros_like(units), tolerance=1e-6)
     log_scale, offset, *offsets = best * units
