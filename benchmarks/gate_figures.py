@@ -4,6 +4,7 @@ DATA has the catalogues no-birds, nips4b and soundscapes. Only test splits are r
 """
 
 import sys
+import tempfile
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -43,6 +44,13 @@ def claims(recordings, **options):
     return [{each.kind for each in result.detected} for result in results]
 
 
+def is_true(recording, start_s, end_s, name):
+    notes = (
+        n for n in recording.annotations if not n.span_s or (n.span_s[0] < end_s and n.span_s[1] > start_s)
+    )
+    return index.find(name) in index.find_all([each for note in notes for each in note.species])
+
+
 def in_sixteen_bits(samples, decibels):
     return Samples(np.round(samples * 10 ** (decibels / 20) * 32768).clip(-32768, 32767) / 32768, RATE)
 
@@ -54,23 +62,19 @@ for raw in (True, False):
         sum(map(bool, claims(steady, raw=raw))),
         sum("bird" in each for each in claims(quiet, raw=raw)),
     )
-    print(
-        f"raw={raw}: a species in {in_noise} of {len(steady)} noises, a bird in {in_clips} of {len(quiet)} clips"
-    )
+    print(f"raw={raw}: a species in {in_noise}/{len(steady)} noises, a bird in {in_clips}/{len(quiet)} clips")
 
 for name in ("nips4b/recordings.csv", "soundscapes/windows.csv"):
-    kept = Counter()
-    for recording in read_test_catalogue([data / name]).recordings:
-        for (start, end), logits, passed in windows(recording.path):
-            notes = [
-                n
-                for n in recording.annotations
-                if not n.span_s or (n.span_s[0] < end and n.span_s[1] > start)
-            ]
-            kept[passed] += (
-                logits[index.find_all([each for n in notes for each in n.species])] >= CLAIMED
-            ).sum()
-    print(f"{name}: {kept[True]} of {kept.total()} true detections kept")
+    recordings, true = {str(each.path): each for each in read_test_catalogue([data / name]).recordings}, []
+    for raw in (True, False):
+        with tempfile.TemporaryDirectory() as folder:
+            rows = earbird.scan(
+                recordings, folder, model, raw=raw, min_conf=0.25 if raw else 0.01
+            ).detections()
+        # Context takes at most 0.7 from these log-odds, so a score under 0.1 is the gate's doing.
+        columns = (rows[key][rows["score"] >= 0.1] for key in ("file", "start_s", "end_s", "scientific_name"))
+        true.append({row for row in zip(*columns, strict=True) if is_true(recordings[row[0]], *row[1:])})
+    print(f"{name}: {len(true[0] & true[1])} of {len(true[0])} true detections kept")
 
 for kind in CALLS:
     kept = Counter()

@@ -105,7 +105,7 @@ def test_export_applies_a_place_afterwards_and_a_scan_remembers_one(ranged, tmp_
     assert brief(earbird.scan(tmp_path / "a.wav", folder, copy)) == southern
     copy.unlink()
     assert brief(earbird.open_survey(folder)) == southern
-    with pytest.raises(UsageError, match="needs the ranges in its model"):
+    with pytest.raises(UsageError, match="this needs its model"):
         earbird.open_survey(tmp_path / "without", **SOUTH).export()
 
 

@@ -25,5 +25,9 @@ class SurveyError(EarbirdError):
     """A survey that cannot be read or written."""
 
 
+class ClusterError(EarbirdError):
+    """A cluster that cannot do the work."""
+
+
 class MissingExtraError(EarbirdError, ImportError):
     """A feature whose optional dependencies are not installed."""

@@ -17,13 +17,17 @@ REACH_S = (CLEAR - FAINTEST) / _FADE_A_SECOND
 def context_shifts(log_odds: Doubles, pieces: NDArray[Any], *, rate_hz: int) -> Doubles:
     """What to add to the log-odds (pieces, classes) of consecutive pieces. No clear call is lowered."""
     heard = log_odds.clip(FAINTEST, CLEAR)
-    faded = pieces["start"][:, None] * (_FADE_A_SECOND / rate_hz)
-    earlier = np.maximum.accumulate(heard + faded) - faded
-    later = np.maximum.accumulate((heard - faded)[::-1])[::-1] + faded
     shifts = _NEIGHBOUR * (_better_neighbour(heard, pieces) - heard)
-    shifts += _BEST * (np.maximum(earlier, later) - heard)
+    shifts += _BEST * (remembered(heard, pieces, rate_hz=rate_hz) - heard)
     # Rounding must not depend on where a recording was divided.
     return np.asarray(np.where(shifts < 0, shifts * ((CLEAR - heard) / CLEAR).clip(0, 1), shifts).round(8))
+
+
+def remembered(log_odds: Doubles, pieces: NDArray[Any], *, rate_hz: int) -> Doubles:
+    """For each piece and class, the best log-odds around it, which fade with their distance."""
+    heard, faded = log_odds.clip(FAINTEST, CLEAR), pieces["start"][:, None] * (_FADE_A_SECOND / rate_hz)
+    earlier = np.maximum.accumulate(heard + faded) - faded
+    return np.asarray(np.maximum(earlier, np.maximum.accumulate((heard - faded)[::-1])[::-1] + faded))
 
 
 def seconded(two_best: Doubles) -> Doubles:

@@ -10,6 +10,7 @@ from earbird.analysis.structure import has_structure
 from earbird.audio.blocks import Floats
 from earbird.cutters.pieces import Flags
 from earbird.models.metadata import BIRDNET_GATE, Metadata
+from earbird.models.pooling import logit
 from earbird.priors.prior import CLEAR
 
 # 80 dB under full scale is three steps of 16 bits. A working microphone hisses more than that.
@@ -17,6 +18,8 @@ _DEAD_DEVIATION = 1e-4
 # experiments/bird_gate.py fits these.
 HEADS = {BIRDNET_GATE: Path(__file__).with_name("birdnet-gate.npy")}
 _STRETCH_S = 3
+# Where the gate hears no bird, a bird's score counts up to this: enough to rank, and too little to claim.
+DOUBTED = float(logit(0.05))
 
 
 class Fate(IntEnum):

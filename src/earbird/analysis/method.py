@@ -33,6 +33,10 @@ class Method:
     def of(model: Metadata) -> "Method":
         return Method(model.rate_hz, model.cutter, model.resampling == "window", top_hz=model.top_hz)
 
+    @property
+    def needs_whole(self) -> bool:
+        return self.whole and not isinstance(self.cutter, Windows)
+
     def listening(self, *, raw: bool, channel: int | None) -> "Method":
         """As `identify` and `scan` listen."""
         if channel is not None and channel < 1:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from earbird.analysis.context import seconded
-from earbird.analysis.gate import Fate
+from earbird.analysis.gate import DOUBTED, Fate
 from earbird.analysis.method import Method
 from earbird.analysis.scoring import ScoredUnit, score_units
 from earbird.analysis.units import cut_recording
@@ -18,9 +18,6 @@ from earbird.models.pooling import Doubles, Maximum, sigmoid
 from earbird.models.runtime import Runtime
 from earbird.parallel import usable_cores
 from earbird.progress import Listener
-
-# From birds' log-odds where the gate hears no bird: none is claimed, and they keep their order.
-_NO_BIRD = 20
 
 
 class Tally:
@@ -51,7 +48,9 @@ class Tally:
         if not len(rows := scored.scored):
             return
         log_odds = self._model.log_odds(scored.logits)
-        log_odds[scored.fates[rows] == Fate.NO_BIRD] -= _NO_BIRD * self._model.birds
+        if (doubted := scored.fates[rows] == Fate.NO_BIRD).any():
+            # A little of the excess stays, so that the birds keep their order.
+            log_odds[doubted] -= 0.99 * (log_odds[doubted] - DOUBTED).clip(0) * self._model.birds
         evidence = pooling.evidence(log_odds)
         self._evidence = evidence if self._evidence is None else pooling.merge(self._evidence, evidence)
         if isinstance(pooling, Maximum):

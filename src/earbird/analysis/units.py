@@ -1,6 +1,6 @@
 """Units of work: stretches of a recording on a fixed grid, each analysed by itself."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -49,25 +49,31 @@ class CutUnit:
     fate: Fate = Fate.HEARD
 
 
-def cut_recording(audio: Audio, method: Method, start: int = 0) -> Generator[CutUnit]:
-    """The units from the one that begins at `start`. If reading fails, the last has the `error`."""
+def cut_recording(
+    audio: Audio, method: Method, start: int = 0, stop: int | None = None
+) -> Generator[CutUnit]:
+    """The units that begin from `start` and before `stop`. If reading fails, the last has the `error`."""
     try:
         rate_hz = None if method.resamples_windows else method.rate_hz
         with Reader(audio, rate_hz=rate_hz, channel=method.channel) as reader:
-            for unit in _units(audio, method, reader, start):
-                yield (cut := _cut_unit(unit, reader, method))
-                if cut.final:
+            for at in count(start, length := unit_length(method, reader.own_rate_hz)):
+                yield (cut := _cut_unit(Unit(audio, at, at + length), reader, method))
+                if cut.final or at + length == stop:
                     return
     except AudioError as error:
         yield CutUnit(Unit(audio, start, start), error=error)
 
 
-def _units(audio: Audio, method: Method, reader: Reader, start: int) -> Iterator[Unit]:
+def unit_length(method: Method, own_rate_hz: int) -> int:
+    """In samples at the model's rate, for a file of that rate."""
     length = UNIT_S * method.rate_hz
     if isinstance(windows := method.cutter, Windows):
-        length = min(length, _MOST_SAMPLES * method.rate_hz // reader.rate_hz)
+        length = min(
+            length,
+            _MOST_SAMPLES * method.rate_hz // (own_rate_hz if method.resamples_windows else method.rate_hz),
+        )
         length = min(max(length // windows.hop, 1), _MOST_WINDOWS) * windows.hop
-    return (Unit(audio, at, at + length) for at in count(start, length))
+    return length
 
 
 def _cut_unit(unit: Unit, reader: Reader, method: Method) -> CutUnit:

@@ -1,6 +1,8 @@
-"""Finding the recordings in a folder."""
+"""Finding the recordings in a folder, and knowing one again."""
 
+import hashlib
 import os
+import stat
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -12,6 +14,7 @@ AUDIO_SUFFIXES = frozenset(
 _LITTER = {"__macosx", "$recycle.bin", "recycler", "system volume information", "lost+found"}
 # A network drive's bin, and its previews of each file.
 _LITTER |= {"#recycle", "@recycle", "@eadir"}
+_STAMPED_BYTES = 1 << 14
 
 
 def is_litter(name: str) -> bool:
@@ -50,3 +53,24 @@ def find_files(
         ]
         found += [parent / each for each in files if not is_litter(each)]
     return sorted(path for path in found if path.suffix.lower() in suffixes)
+
+
+def file_stamp(path: str) -> tuple[str, str]:
+    """What changes when the file does, or else why it cannot be read.
+
+    Size and time are not enough: a recorder with an unset clock repeats both, and the name, on each card.
+    """
+    try:
+        if not stat.S_ISREG((facts := Path(path).stat()).st_mode):
+            return "", "not a regular file"
+        with Path(path).open("rb") as file:
+            digest = hashlib.sha256(file.read(_STAMPED_BYTES)).hexdigest()[:16]
+    except OSError as error:
+        return "", error.strerror or str(error)
+    return f"{facts.st_size} {facts.st_mtime_ns} {digest}", ""
+
+
+def content_stamp(path: str) -> tuple[str, str]:
+    """Without the time, which another machine may see otherwise."""
+    stamp, error = file_stamp(path)
+    return " ".join(stamp.split()[::2]), error

@@ -9,7 +9,22 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 import earbird
-from earbird.cli import data, embed, evaluate, identify, models, predict, separate, species, survey, train
+from earbird.cli import (
+    data,
+    embed,
+    evaluate,
+    identify,
+    importing,
+    models,
+    predict,
+    review,
+    search,
+    separate,
+    species,
+    survey,
+    thresholds,
+    train,
+)
 from earbird.cli.output import complain
 from earbird.errors import EarbirdError, MissingExtraError, UsageError
 
@@ -42,7 +57,22 @@ def _parse(words: list[str]) -> Namespace:
     parser = ArgumentParser(prog="earbird", description="Name birds from their sound.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"earbird {earbird.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (identify, survey, species, train, evaluate, predict, embed, separate, data, models):
+    for command in (
+        identify,
+        survey,
+        importing,
+        review,
+        thresholds,
+        search,
+        species,
+        train,
+        evaluate,
+        predict,
+        embed,
+        separate,
+        data,
+        models,
+    ):
         command.add_to(commands)
     if not words:
         parser.exit(2, parser.format_help())

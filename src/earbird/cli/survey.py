@@ -1,4 +1,4 @@
-"""`earbird scan` and `earbird export`."""
+"""`earbird scan`, `rescore` and `export`."""
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter
@@ -21,6 +21,7 @@ from earbird.cli.options import (
     positive_count,
 )
 from earbird.cli.output import complain, display, plain, print_columns
+from earbird.cli.thresholds import add_thresholds, own_thresholds
 from earbird.tables import read_list
 
 if TYPE_CHECKING:
@@ -39,10 +40,21 @@ def add_to(commands: Commands) -> None:
     parser.add_argument("--fmax", type=float, metavar="HZ", help="filter out what lies above")
     add_precision(parser)
     parser.add_argument("--workers", type=positive_count, metavar="N", help="cores to use (default: all)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="send the work to this Dask cluster")
+    parser.add_argument("--embeddings", action="store_true", help="keep them, for `rescore` and `search`")
+    _add_table_options(parser)
+
+    parser = add_command(commands, "rescore", rescore)
+    parser.add_argument("survey", type=Path, metavar="SURVEY", help="a survey scanned with --embeddings")
+    add_output(parser, "SURVEY", "the new survey's folder")
+    parser.add_argument(
+        "--model", required=True, metavar="NAME|FILE", help="a model trained on the same base"
+    )
     _add_table_options(parser)
 
     parser = add_command(commands, "export", export)
     parser.add_argument("survey", type=Path, metavar="SURVEY", help="the folder that `scan` wrote")
+    add_thresholds(parser)
     _add_table_options(parser)
 
 
@@ -98,6 +110,8 @@ def scan(arguments: Namespace) -> int:
                 fast=arguments.fast,
                 device=arguments.device,
                 workers=arguments.workers,
+                scheduler=arguments.scheduler,
+                embeddings=arguments.embeddings,
                 formats=arguments.format,
                 per_file=arguments.per_file,
                 listener=listener,
@@ -110,10 +124,27 @@ def scan(arguments: Namespace) -> int:
     return 1 if result.failures else 0
 
 
+def rescore(arguments: Namespace) -> int:
+    """Make a survey by another model from a survey's embeddings, without the audio."""
+    with display() as listener:
+        result = earbird.rescore(
+            arguments.survey,
+            arguments.output,
+            arguments.model,
+            formats=arguments.format,
+            per_file=arguments.per_file,
+            listener=listener,
+            **_choices(arguments),
+        )
+    _summarise(result, result.tables)
+    return 0
+
+
 def export(arguments: Namespace) -> int:
     """Write a survey's tables anew, with another threshold, species list, place or format."""
     with display() as listener:
-        survey = earbird.open_survey(arguments.survey, listener=listener, **_choices(arguments))
+        choices = _choices(arguments) | {"thresholds": own_thresholds(arguments, listener)}
+        survey = earbird.open_survey(arguments.survey, listener=listener, **choices)
         tables = survey.export(arguments.format, per_file=arguments.per_file, listener=listener)
     _summarise(survey, tables)
     return 0

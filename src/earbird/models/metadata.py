@@ -123,3 +123,8 @@ class Metadata:
             return Metadata(**fields)
         except (KeyError, TypeError, ValueError) as error:
             raise ModelError(f"{source}: its metadata is damaged ({error})") from None
+
+
+def embedding_identity(model: Metadata) -> str:
+    """What models share if they give the same embeddings, as a base and its heads do."""
+    return str(model.provenance.get("embedding", model.identity))

@@ -120,7 +120,10 @@ def _is_false(pair: Pair, labelled: Mapping[tuple[str, int], Recording], ids: Ma
 def _interval_scores(rows: Mapping[str, NDArray[Any]]) -> dict[Pair, float]:
     """The best of the windows that overlap an interval by 1.5 s, or by half their length."""
     scores: dict[Pair, float] = {}
-    columns = (rows[name].tolist() for name in ("file", "start_s", "end_s", "scientific_name", "score"))
+    species = np.isin(rows["kind"], ("bird", "animal"))
+    columns = (
+        rows[name][species].tolist() for name in ("file", "start_s", "end_s", "scientific_name", "score")
+    )
     for path, start_s, end_s, name, score in zip(*columns, strict=True):
         for at in range(int(start_s // INTERVAL_S), math.ceil(end_s / INTERVAL_S)):
             overlap_s = min(end_s, (at + 1) * INTERVAL_S) - max(start_s, at * INTERVAL_S)

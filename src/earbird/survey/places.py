@@ -1,7 +1,6 @@
 """A survey's circumstances and prior: what it stores of them, and what holds for each recording."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,12 +8,11 @@ from earbird.analysis.model import Model
 from earbird.analysis.whereabouts import Whereabouts, settle
 from earbird.audio.recorders import read_circumstances
 from earbird.circumstances import UNKNOWN, Circumstances
-from earbird.errors import ModelError, UsageError
-from earbird.models.installed import installed_models
-from earbird.models.runtime import Runtime
+from earbird.models.installed import BIRDNET
 from earbird.priors.prior import Prior
 from earbird.priors.ranges import Ranges
 from earbird.progress import Listener
+from earbird.survey.sources import find_own_model
 from earbird.survey.store import FileState, Store, open_store
 
 Placed: TypeAlias = tuple[FileState, Circumstances]
@@ -35,8 +33,6 @@ def record_circumstances(
         placed |= own.lat is not None or given.lat is not None
     if redated:
         listener.notice(f"Recordings whose own date gives way to the one that you gave: {redated}")
-    about = model.metadata
-    store.set_prior(about.sightings, about.elevations, model.path if model.has_ranges else None)
     # The range model is large, so only a survey that needs it gets a copy.
     if placed and not store.settings().raw and not store.has_ranges() and model.prior.ranges:
         store.set_ranges(model.prior.ranges)
@@ -52,28 +48,14 @@ def with_circumstances(store: Store, files: Sequence[FileState], told: Whereabou
 
 
 def stored_prior(folder: Path, store: Store) -> Prior:
-    settings, classes = store.settings(), len(store.classes().labels)
-    sightings, elevations, source = store.prior()
+    sightings, elevations, has_ranges = store.prior()
 
     def ranges() -> Ranges | None:
         with open_store(folder) as later:
             if later.has_ranges():
                 return later.ranges()
-        if source is None:
-            return None
-        installed = installed_models()
-        for path in (source, installed.get(settings.model), *installed.values()):
-            with suppress(ModelError):
-                if (
-                    path
-                    and (runtime := Runtime.open(Path(path), "cpu")).metadata.identity == settings.identity
-                ):
-                    return Ranges.among(runtime.extras)
-        if not source:  # a survey of version 1 does not say whether its model had any
-            return None
-        raise UsageError(
-            f"{folder}: a place needs the ranges in its model, {settings.model}, which is not installed. "
-            "Add it with `earbird models add`"
-        )
+            if has_ranges or (has_ranges is None and later.settings().model == BIRDNET):
+                return find_own_model(folder, later).prior.ranges
+        return None
 
-    return Prior(classes, sightings, elevations, ranges)
+    return Prior(len(store.classes().labels), sightings, elevations, ranges)

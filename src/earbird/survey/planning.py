@@ -1,8 +1,6 @@
 """Which recordings a scan has to work on, given what its survey holds."""
 
-import hashlib
 import os
-import stat
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,12 +8,10 @@ from itertools import count
 from pathlib import Path
 
 from earbird.audio.decoding import STOPPED_EARLY
-from earbird.audio.finding import is_litter, search_folder
+from earbird.audio.finding import file_stamp, is_litter, search_folder
 from earbird.errors import UsageError
 from earbird.progress import Listener
 from earbird.survey.store import FileState, Store
-
-_STAMPED_BYTES = 1 << 14
 
 
 @dataclass
@@ -56,7 +52,7 @@ def make_plan(store: Store, paths: Sequence[str], listener: Listener) -> Plan:
     changed = 0
     for at, path in enumerate(paths):
         listener.advance("Looking", at / len(paths), f"{at} of {len(paths)} files")
-        stamp, error = _stamp(path)
+        stamp, error = file_stamp(path)
         file = known.get(path) or _moved_from(elsewhere[stamp, Path(path).name])
         if file and not error and (file.stamp != stamp or file.damage.startswith(STOPPED_EARLY)):
             changed += bool(file.stop) and file.stamp != stamp
@@ -78,21 +74,6 @@ def make_plan(store: Store, paths: Sequence[str], listener: Listener) -> Plan:
 
 def size_of(file: FileState) -> int:
     return int(file.stamp.partition(" ")[0])
-
-
-def _stamp(path: str) -> tuple[str, str]:
-    """What changes when the file does, or else why it cannot be read.
-
-    Size and time are not enough: a recorder with an unset clock repeats both, and the name, on each card.
-    """
-    try:
-        if not stat.S_ISREG((facts := Path(path).stat()).st_mode):
-            return "", "not a regular file"
-        with Path(path).open("rb") as file:
-            digest = hashlib.sha256(file.read(_STAMPED_BYTES)).hexdigest()[:16]
-    except OSError as error:
-        return "", error.strerror or str(error)
-    return f"{facts.st_size} {facts.st_mtime_ns} {digest}", ""
 
 
 def _moved_from(alike: list[FileState]) -> FileState | None:

@@ -1,17 +1,17 @@
 """From a recording's stored scores to its detections."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earbird.analysis.context import REACH_S, context_shifts
-from earbird.analysis.gate import Fate
+from earbird.analysis.context import REACH_S, context_shifts, remembered
+from earbird.analysis.gate import DOUBTED, Fate
 from earbird.analysis.model import check_min_conf
 from earbird.analysis.whereabouts import Where
 from earbird.errors import UsageError
-from earbird.labels import Classes
+from earbird.labels import Classes, LabelIndex
 from earbird.models.pooling import Doubles, logit, sigmoid
 from earbird.priors.prior import CLEAR, is_unusual, weigh
 from earbird.progress import Listener
@@ -33,6 +33,7 @@ _ROWS_AT_ONCE = 50_000
 
 class Choices(TypedDict, total=False):
     min_conf: float | None
+    thresholds: Mapping[str, float] | None
     species: Sequence[str] | None
     sensitivity: float
     top: int | None
@@ -49,6 +50,21 @@ def split_options(options: Options) -> tuple[Choices, Where]:
     choices: Any = {name: value for name, value in options.items() if name in Choices.__annotations__}
     where: Any = {name: value for name, value in options.items() if name not in choices}
     return choices, where
+
+
+def least_log_odds(
+    classes: Classes, min_conf: float | None, thresholds: Mapping[str, float] | None, listener: Listener
+) -> Doubles:
+    """For each class: its own threshold if one is given, else `min_conf`, else the model's."""
+    least = np.array(classes.thresholds if min_conf is None else [min_conf] * len(classes.labels), float)
+    if thresholds:
+        classes.select(list(thresholds), classes.labels, listener)
+        index = LabelIndex(classes.labels)
+        for name, threshold in thresholds.items():
+            check_min_conf(threshold)
+            if (at := index.find(name)) is not None:
+                least[at] = threshold
+    return logit(least)
 
 
 class Selection:
@@ -69,7 +85,8 @@ class Selection:
         self._birds, self._thresholds = kinds == "bird", logit(classes.thresholds)
         listed = classes.select(choices.get("species"), self.labels, listener)
         self._least = np.full(len(self.labels), np.inf)
-        self._least[listed] = (self._thresholds[listed] if min_conf is None else logit(min_conf)) - self.shift
+        least = least_log_odds(classes, min_conf, choices.get("thresholds"), listener)
+        self._least[listed] = least[listed] - self.shift
         if not (raw or choices.get("noises") or choices.get("species") is not None):
             self._least[np.isin(kinds, ("human", "noise"))] = np.inf
         # Rounded, so that a threshold of 0.01 does not come back as a little less.
@@ -97,21 +114,29 @@ class Selection:
         if settings.raw:
             kept = (audio >= self._least[label]) & (piece >= own.start) & (piece < own.stop)
             return piece[kept], label[kept], audio[kept].astype(float), audio[kept].astype(float)
-        passed = ~self._birds[label] | (stored.fates[piece] == Fate.HEARD)
         # Context takes no score past the best of its class, so few classes need a look.
         hopeful = audio + np.where(audio >= CLEAR, prior[label].clip(0), prior[label]) >= self._least[label]
-        classes = np.unique(label[passed & hopeful])
-        used = passed & np.isin(label, classes, kind="table")
-        heard = np.full((len(stored.pieces), len(classes)), -np.inf)
-        heard[piece[used], classes.searchsorted(label[used])] = audio[used]
+        classes = np.unique(label[hopeful])
+        used = np.isin(label, classes, kind="table")
+        own_scores = np.full((len(stored.pieces), len(classes)), -np.inf)
+        own_scores[piece[used], classes.searchsorted(label[used])] = audio[used]
+        heard = self._believed(own_scores, stored, classes, settings.rate_hz)
         shifts, heard = context_shifts(heard, stored.pieces, rate_hz=settings.rate_hz)[own], heard[own]
         scores = np.maximum(heard, logit(settings.floor)) + shifts
         scores = weigh(scores, heard, prior[classes], self._thresholds[classes])
         # A window whose own score was too low to store is listed only on its context's word.
-        kept = np.isfinite(heard) | ((shifts > 0) & (stored.fates[own] == Fate.HEARD)[:, None])
+        kept = np.isfinite(heard) | ((shifts > 0) & (stored.fates[own] <= Fate.NO_BIRD)[:, None])
         kept &= np.where(heard >= CLEAR, np.maximum(scores, heard), scores) >= self._least[classes]
         rows, columns = np.nonzero(kept)
-        return rows + own.start, classes[columns], scores[kept], heard[kept]
+        return rows + own.start, classes[columns], scores[kept], own_scores[own][kept]
+
+    def _believed(self, log_odds: Doubles, stored: Stored, classes: NDArray[Any], rate_hz: int) -> Doubles:
+        """Where the gate hears no bird, one counts only as far as the windows that it passed bear it out."""
+        doubted = (stored.fates == Fate.NO_BIRD)[:, None] & self._birds[classes]
+        if not doubted.any():
+            return log_odds
+        around = remembered(np.where(doubted, -np.inf, log_odds), stored.pieces, rate_hz=rate_hz)
+        return np.where(doubted, np.minimum(log_odds, around.clip(DOUBTED)), log_odds)
 
     def _listed(
         self,

@@ -6,7 +6,7 @@ from earbird.analysis.method import Method
 from earbird.audio.fourier import Band
 from earbird.cutters.windows import Windows
 from earbird.errors import UsageError
-from earbird.models.metadata import Metadata
+from earbird.models.metadata import Metadata, embedding_identity
 
 USUAL_FLOOR = 0.01
 
@@ -25,6 +25,8 @@ class Settings:
     rate_hz: int
     floor: float
     channel: int | None = None
+    # The identity of the embeddings that it keeps, if it keeps any.
+    embeddings: str = ""
 
     def differences(self, new: "Settings") -> list[str]:
         """Why a scan with the `new` settings cannot join a survey with these."""
@@ -35,6 +37,7 @@ class Settings:
             "its precision (--fast)": (self.precision, new.precision),
             "--raw": tuple("on" if each.raw else "off" for each in (self, new)),
             "--channel": tuple(each.channel or "all" for each in (self, new)),
+            "--embeddings": tuple("on" if each.embeddings else "off" for each in (self, new)),
             "--overlap": (self.overlap_s, new.overlap_s),
             "--fmin": (self.low_hz, new.low_hz),
             "--fmax": (self.high_hz, new.high_hz),
@@ -66,7 +69,9 @@ def scan_method(
     return replace(method, cutter=Windows(windows.length, hop, "padded"), band=band)
 
 
-def settings_of(model: Metadata, method: Method, *, precision: str, least_score: float) -> Settings:
+def settings_of(
+    model: Metadata, method: Method, *, precision: str, least_score: float, embeddings: bool
+) -> Settings:
     windows, band = method.cutter, method.band or Band()
     return Settings(
         model=model.name,
@@ -79,4 +84,5 @@ def settings_of(model: Metadata, method: Method, *, precision: str, least_score:
         rate_hz=model.rate_hz,
         floor=min(least_score, USUAL_FLOOR),
         channel=method.channel if isinstance(method.channel, int) else None,
+        embeddings=embedding_identity(model) if embeddings else "",
     )

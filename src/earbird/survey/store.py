@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, astuple, dataclass
 from functools import cache
@@ -15,8 +15,9 @@ import numpy as np
 from earbird.circumstances import Circumstances
 from earbird.errors import SurveyError, UsageError
 from earbird.labels import Classes, Label
-from earbird.models.metadata import Elevations, Sighting
+from earbird.models.metadata import Elevations, Metadata, Sighting
 from earbird.priors.ranges import Ranges
+from earbird.survey.embeddings import Packed
 from earbird.survey.passages import PIECES, SCORES, Stored
 from earbird.survey.settings import Settings
 
@@ -37,7 +38,10 @@ _SINCE_VERSION_2 = (
     """gated (file INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL, noise INTEGER NOT NULL,
        dead INTEGER NOT NULL, fates BLOB NOT NULL, PRIMARY KEY (file, start))""",
     "ranges (model BLOB NOT NULL, outputs TEXT NOT NULL)",
+    """embeddings (file INTEGER NOT NULL, start INTEGER NOT NULL, lengths BLOB NOT NULL,
+       directions BLOB NOT NULL, PRIMARY KEY (file, start))""",
 )
+_UNITS = "FROM units LEFT JOIN gated USING (file, start)"
 _PATIENCE_S = 60
 _UNITS_AT_ONCE = 16
 
@@ -73,6 +77,7 @@ class Heard:
     stored: Stored
     noise: int = 0
     dead: int = 0
+    embeddings: Packed | None = None
 
 
 class Store:
@@ -85,6 +90,8 @@ class Store:
         return not self._connection.execute("PRAGMA user_version").fetchone()[0]
 
     def create(self, settings: Settings) -> None:
+        # Large pages hold a unit's embeddings in few pieces.
+        self._connection.execute(f"PRAGMA page_size = {1 << 14 if settings.embeddings else 1 << 12}")
         self._connection.execute("BEGIN")
         for statement in _SCHEMA:
             self._connection.execute(statement)
@@ -114,22 +121,18 @@ class Store:
         self._set("thresholds", classes.thresholds)
         self._set("names", dict(classes.names))
 
-    def prior(self) -> tuple[list[Sighting], list[Elevations], str | None]:
-        """The model's sightings and elevations, and its file if that holds a range model."""
-        sightings, elevations, source = self._get("prior", [[], [], ""])
-        return [Sighting(*each) for each in sightings], [Elevations(*each) for each in elevations], source
+    def set_source(self, model: Metadata, path: Path | None, *, has_ranges: bool) -> None:
+        self._set("prior", [model.sightings, list(map(astuple, model.elevations)), has_ranges])
+        self._set("source", path and os.fsencode(path).decode(errors="replace"))
 
-    def set_prior(
-        self, sightings: Sequence[Sighting], elevations: Sequence[Elevations], source: Path | None
-    ) -> None:
-        self._set(
-            "prior",
-            [
-                sightings,
-                list(map(astuple, elevations)),
-                source and os.fsencode(source).decode(errors="replace"),
-            ],
-        )
+    def source(self) -> Path | None:
+        """Where the model's file was."""
+        return Path(path) if (path := self._get("source")) else None
+
+    def prior(self) -> tuple[list[Sighting], list[Elevations], bool | None]:
+        """The model's sightings and elevations, and whether it has ranges. Version 1 does not say."""
+        sightings, elevations, ranges = self._get("prior", [[], [], None])
+        return [Sighting(*each) for each in sightings], [Elevations(*each) for each in elevations], ranges
 
     def has_ranges(self) -> bool:
         return bool(self._connection.execute("SELECT count(*) FROM ranges").fetchone()[0])
@@ -169,7 +172,7 @@ class Store:
         )
 
     def remove(self, file: FileState) -> None:
-        for table in ("units", "gated", "circumstances"):
+        for table in ("units", "gated", "circumstances", "embeddings"):
             self._connection.execute(f"DELETE FROM {table} WHERE file = ?", (file.id,))
         self._connection.execute("DELETE FROM files WHERE id = ?", (file.id,))
 
@@ -181,18 +184,43 @@ class Store:
         if unit.noise or unit.dead:
             row = file.id, unit.start, unit.stop, unit.noise, unit.dead, fates
             self._connection.execute("INSERT INTO gated VALUES (?, ?, ?, ?, ?, ?)", row)
+        if unit.embeddings:
+            packed = file.id, unit.start, *(each.tobytes() for each in vars(unit.embeddings).values())
+            self._connection.execute("INSERT INTO embeddings VALUES (?, ?, ?, ?)", packed)
         self.save(file)
 
     def units(self, file: FileState) -> Iterator[Stored]:
         """In order."""
-        query = """SELECT start, pieces, fates, scores FROM units LEFT JOIN gated USING (file, start)
-                   WHERE file = ? AND start > ? AND start < ? ORDER BY start LIMIT ?"""
+        return (
+            _stored(*row)
+            for _, *row in self._unit_rows(file, f"SELECT start, pieces, fates, scores {_UNITS}")
+        )
+
+    def unit(self, file: int, start: int) -> Stored:
+        query = f"SELECT pieces, fates, scores {_UNITS} WHERE file = ? AND start = ?"
+        return _stored(*self._connection.execute(query, (file, start)).fetchone())
+
+    def whole_units(self, file: FileState) -> Iterator[Heard]:
+        query = f"""SELECT start, stop, noise, dead, lengths, directions, pieces, fates, scores {_UNITS}
+                    LEFT JOIN embeddings USING (file, start)"""
+        for start, stop, noise, dead, lengths, directions, *row in self._unit_rows(file, query):
+            packed = Packed.from_bytes(lengths, directions) if lengths else None
+            yield Heard(start, stop or start, _stored(*row), noise or 0, dead or 0, packed)
+
+    def embeddings(self) -> Iterator[tuple[tuple[int, int], Packed]]:
+        """Those of every unit, with its file and start."""
+        query, last = "SELECT rowid, * FROM embeddings WHERE rowid > ? ORDER BY rowid LIMIT ?", 0
+        while rows := self._connection.execute(query, (last, _UNITS_AT_ONCE)).fetchall():
+            yield from (((file, start), Packed.from_bytes(*blobs)) for _, file, start, *blobs in rows)
+            last = rows[-1][0]
+
+    def _unit_rows(self, file: FileState, query: str) -> Iterator[Any]:
+        query += " WHERE file = ? AND start > ? AND start < ? ORDER BY start LIMIT ?"
         start, count = -1, _UNITS_AT_ONCE
         while count == _UNITS_AT_ONCE:
-            rows = self._connection.execute(query, (file.id, start, file.stop, count)).fetchall()
-            for _, pieces, fates, scores in rows:
-                fates = np.frombuffer(fates or bytes(len(pieces) // PIECES.itemsize), np.uint8)
-                yield Stored(np.frombuffer(pieces, PIECES), fates, np.frombuffer(scores, SCORES))
+            yield from (
+                rows := self._connection.execute(query, (file.id, start, file.stop, count)).fetchall()
+            )
             start, count = rows[-1][0] if rows else start, len(rows)
 
     def _get(self, key: str, default: object = None) -> Any:
@@ -205,6 +233,11 @@ class Store:
             "WHERE value != excluded.value",
             (key, json.dumps(value, ensure_ascii=False)),
         )
+
+
+def _stored(pieces: bytes, fates: bytes | None, scores: bytes) -> Stored:
+    verdicts = np.frombuffer(fates or bytes(len(pieces) // PIECES.itemsize), np.uint8)
+    return Stored(np.frombuffer(pieces, PIECES), verdicts, np.frombuffer(scores, SCORES))
 
 
 @contextmanager
