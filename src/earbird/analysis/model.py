@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import repeat, tee
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,9 @@ from earbird.priors.prior import CLEAR, Prior, is_unusual, weigh
 from earbird.priors.ranges import Ranges
 from earbird.progress import QUIET, Listener
 from earbird.storage import StrPath
+
+if TYPE_CHECKING:
+    from earbird.analysis.embedding_table import Embeddings
 
 
 class Listening(Where, total=False):
@@ -109,15 +112,7 @@ class Model:
 
         Raises AudioError if the recording cannot be read.
         """
-        if isinstance(audio, str | os.PathLike):
-            if rate_hz is not None:
-                raise UsageError("rate_hz is for arrays; a file states its own rate")
-            recording: Audio = audio
-        elif rate_hz is None:
-            raise UsageError("an array needs its sample rate: identify(samples, rate_hz=48000)")
-        else:
-            recording = Samples(np.asarray(audio), rate_hz)
-        [result] = self.identify_all([recording], **options)
+        [result] = self.identify_all([_recording(audio, rate_hz)], **options)
         if result.status == "failed":
             raise AudioError(result.message)
         return result
@@ -147,6 +142,12 @@ class Model:
             return rank_species(tally, self.metadata, verdict, classes, top=top).made_in(known)
 
         return map(result, tally_recordings(recordings, self.runtime, method, leasts, listener), known)
+
+    def embed(self, audio: StrPath | NDArray[Any], rate_hz: int | None = None) -> "Embeddings":
+        """The embedding of each piece of a file, or of an array with its sample rate."""
+        from earbird.analysis.embedding_table import embed_recording
+
+        return embed_recording(_recording(audio, rate_hz), self.runtime)
 
     def likely_species(
         self,
@@ -217,6 +218,16 @@ class Model:
         return Verdict(
             scores, (best >= thresholds) & (not tally.silent), is_unusual(self.prior.shifts(known))
         )
+
+
+def _recording(audio: StrPath | NDArray[Any], rate_hz: int | None) -> Audio:
+    if not isinstance(audio, str | os.PathLike):
+        if rate_hz is None:
+            raise UsageError("an array needs its sample rate, such as rate_hz=48000")
+        return Samples(np.asarray(audio), rate_hz)
+    if rate_hz is not None:
+        raise UsageError("rate_hz is for arrays; a file states its own rate")
+    return audio
 
 
 def _reachable(thresholds: Doubles) -> Doubles:
