@@ -1,6 +1,6 @@
-"""What the noise gate removes and what it keeps, with BirdNET: python benchmarks/gate_figures.py DATA
+"""What the noise gate removes and keeps, and what the prior adds: python benchmarks/field_figures.py DATA
 
-DATA has the catalogues no-birds, nips4b and soundscapes. Only test splits are read.
+DATA has the catalogues focal, no-birds, nips4b and soundscapes. Only test splits are read.
 """
 
 import sys
@@ -86,3 +86,22 @@ for kind in CALLS:
         for _, logits, passed in heard:
             kept[passed] += (birds & (logits >= CLAIMED) & (alone < CLAIMED - 2)).any()
     print(f"{kind}: {kept[True]} of {kept.total()} windows with a claim kept")
+
+
+def ranks(system, recordings, **options):
+    results = system.identify_all([each.path for each in recordings], **options)
+    for recording, result in zip(recordings, results, strict=True):
+        [true] = (each.score for each in result.species if each.scientific_name == recording.species[0])
+        yield sum(each.score >= true for each in result.species)
+
+
+focal = data / "focal/recordings.csv"
+for system in (model, earbird.load_model("starter")):
+    known, tested = {label.id for label in system.labels}, read_test_catalogue([focal]).recordings
+    placed = [each for each in tested if each.circumstances.lat is not None and each.species[0] in known]
+    raw, plain, weighed = (
+        np.array([*ranks(system, placed, **each)]) for each in ({"raw": True}, {}, {"sites": focal})
+    )
+    maps = ", ".join(f"{np.mean(1 / each):.3f}" for each in (raw, plain, weighed))
+    print(f"{system.name}, {len(placed)} recordings. MAP raw, without and with a place: {maps}")
+    print(f"First by audio and below fifth with a place: {np.sum((raw == 1) & (weighed > 5))}")
