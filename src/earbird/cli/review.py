@@ -171,7 +171,9 @@ def verdicts(arguments: Namespace) -> int:
             )
         if arguments.output:
             written = write_verified(review, arguments.output, clips=arguments.clips, voices=arguments.voices)
-    counts = Counter((each.label, each.answer) for each in {verdict for _, verdict in reviewed.verdicts})
+    counts = Counter[tuple[str, str]](
+        (each.label, each.answer) for each in {verdict for _, verdict in reviewed.verdicts}
+    )
     common, answers = (
         {x.id: x.common_name for x in reviewed.index.labels},
         ("right", "wrong", "other", "unsure"),

@@ -12,6 +12,7 @@ from earbird.catalogue.rows import write_catalogue
 from earbird.circumstances import Circumstances
 from earbird.errors import UsageError
 from earbird.labels import Label
+from earbird.progress import Listener
 from earbird.review.clips import Names
 from earbird.review.excerpts import excerpt_of
 from earbird.review.identity import problem_with
@@ -29,13 +30,20 @@ class _Window:
     note: Annotation
 
 
-def write_verified(review: Review, path: StrPath, *, clips: bool = False, voices: bool = False) -> Catalogue:
+def write_verified(
+    review: Review,
+    path: StrPath,
+    *,
+    clips: bool = False,
+    voices: bool = False,
+    listener: Listener | None = None,
+) -> Catalogue:
     """One row for each judged window. A wrong verdict makes that species `absent`, and says nothing more.
 
     The rows point into the recordings. With `clips`, they point to a file for each window, in a folder beside
     the table: that trains faster and may be shared, so it leaves out `voices` and exact places.
     """
-    table, reviewed, listener = Path(path).absolute(), review.now(), review.listener
+    table, reviewed, listener = Path(path).absolute(), review.now(), listener or review.listener
     check_output(table, suffixes=[".csv"], inputs=review.own_files)
     windows, index = list(_windows(reviewed)), reviewed.index
     problems = {at: problem_with(index.files[at][0]) for at in {each.file for each in windows}}
@@ -43,7 +51,7 @@ def write_verified(review: Review, path: StrPath, *, clips: bool = False, voices
         listener.notice(f"Recordings that cannot be read, and are left out: {len(lost)}, such as {lost[0]}")
     windows = [each for each in windows if not problems[each.file]]
     if clips and not voices:
-        windows = _without_voices(review, reviewed, windows)
+        windows = _without_voices(reviewed, windows, listener)
     if not windows:
         raise UsageError(f"{review.folder}: no verdict to learn from. `earbird serve` is where you give them")
     names, folder, recordings = Names(), table.with_name(f"{table.stem}-clips"), []
@@ -90,22 +98,24 @@ def _windows(reviewed: Reviewed) -> Iterator[_Window]:
         # Nobody has said that the window's other detections are wrong, so they must not become negatives.
         rows = index.in_window(file, start_ms, end_ms)
         unsettled = {index.labels[index["label"][row]].id for row in rows} | {each.label for each in verdicts}
-        names = (tuple(sorted(each)) for each in (heard, unsettled - heard - absent if heard else (), absent))
+        species, background, missing = (
+            tuple(sorted(each)) for each in (heard, unsettled - heard - absent if heard else (), absent)
+        )
         if heard or absent:
-            yield _Window(file, rows, Annotation(*names, span_s=(start_ms / 1000, end_ms / 1000)))
+            yield _Window(
+                file, rows, Annotation(species, background, missing, (start_ms / 1000, end_ms / 1000))
+            )
 
 
-def _without_voices(review: Review, reviewed: Reviewed, windows: list[_Window]) -> list[_Window]:
+def _without_voices(reviewed: Reviewed, windows: list[_Window], listener: Listener) -> list[_Window]:
     if why := deaf_to_voices(reviewed):
-        review.listener.notice(f"{why}, so listen to these clips before you share them")
+        listener.notice(f"{why}, so listen to these clips before you share them")
     # A window that is no longer among the detections has not been screened.
     known = [each for each in windows if each.rows]
     free = free_of_voices(reviewed, [each.rows[0] for each in known])
     kept = [each for each, is_free in zip(known, free, strict=True) if is_free]
     if len(kept) < len(windows):
-        review.listener.notice(
-            f"Windows that may hold a human voice, and are left out: {len(windows) - len(kept)}"
-        )
+        listener.notice(f"Windows that may hold a human voice, and are left out: {len(windows) - len(kept)}")
     return kept
 
 

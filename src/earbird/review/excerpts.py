@@ -111,7 +111,7 @@ def _by_timestamps(file: FileState, duration_s: float, start_s: float, end_s: fl
         container.seek(round((origin_s + start_s - _SETTLING_S) / stream.time_base), stream=stream)
         converter, first_s, parts = av.AudioResampler("fltp", rate=file.rate_hz), None, []
         for frame in container.decode(stream):
-            if frame.pts is None or frame.time - origin_s >= end_s + 0.1:
+            if frame.time is None or frame.time - origin_s >= end_s + 0.1:
                 break
             first_s = frame.time - origin_s if first_s is None else first_s
             parts += [each.to_ndarray() for each in converter.resample(frame)]

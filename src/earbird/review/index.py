@@ -67,6 +67,11 @@ class Index:
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self.columns[column]
 
+    def prepared(self) -> "Index":
+        """With all that is slow worked out, so that no view waits for it."""
+        _ = self.claims, self.occasions, self.starts_s, self.file_keys
+        return self
+
     @cached_property
     def claims(self) -> Doubles:
         """The log-odds that thresholds go by: a clear call is not lowered by its context or prior."""

@@ -100,7 +100,7 @@ def histories(
             f"these histories would have over {_MOST_CELLS:,} cells. Choose fewer species or days"
         )
     places = {label.id: at for at, label in enumerate(species)}
-    hours = np.bincount(cells[dated], view.hours[dated], len(sites) * len(days))
+    hours = np.bincount(cells[dated], view.hours[dated], len(sites) * len(days)).astype(float)
     heard = np.zeros((len(species), len(hours)), np.float32)
     of_label = np.array([places.get(label.id, -1) for label in index.labels])
     heard[of_label[index["label"][rows]], cells[index.stretches[rows]]] = np.nan if verified else 1

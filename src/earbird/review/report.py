@@ -172,12 +172,14 @@ def _charts(activity: dict[str, dict[str, list[Any]]], *before: str) -> str:
 def _bars(title: str, names: Sequence[object], detections: Sequence[int], hours: Sequence[float]) -> str:
     """The line under the bars shows when anything was recorded, so that a gap is not read as silence."""
     rates = {at: count / each for at, (count, each) in enumerate(zip(detections, hours, strict=True)) if each}
-    top, width = max(rates.values()), max(len(names), 7)
+    top, width = max(rates.values()), len(names)
     bars = "".join(f"M{at + 0.1} 96h.8v{-96 * rate / top:.1f}h-.8z" for at, rate in rates.items() if rate)
     shapes = _tag("path", d=bars), _tag("path", d="".join(f"M{at} 97h1v3h-1z" for at in rates), fill="gray")
     drawing = _tag("svg", *shapes, viewBox=f"0 0 {width} 100", preserveAspectRatio="none", role="img")
-    marks = dict.fromkeys((0, len(names) // 2, len(names) - 1) if len(names) > 7 else ())
-    axis = [_tag("span", str(names[at])) for at in marks] or [f"{names[0]} to {names[-1]}"]
+    marks = dict.fromkeys(
+        (0, len(names) // 2, len(names) - 1) if len(names) % 24 == 0 else (0, len(names) - 1)
+    )
+    axis = [_tag("span", str(names[at])) for at in marks]
     return _tag(
         "figure", _tag("figcaption", f"{title}, up to {_rate(top)} an hour"), drawing, _tag("small", *axis)
     )

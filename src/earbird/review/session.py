@@ -85,8 +85,8 @@ class Review:
         self._rows: dict[tuple[int, int, int, str], int | None] = {}
         self._now: tuple[tuple[int, ...], Reviewed] | None = None
         self._read_at = self._store_state()
-        self._index = read_index(self.folder, *self._reading, None)
-        self._reading[0].check(file.path for file, _ in self._index.files)
+        self.index = read_index(self.folder, *self._reading, None).prepared()
+        self._reading[0].check(file.path for file, _ in self.index.files)
 
     def __repr__(self) -> str:
         return f"<Review of {self.folder}>"
@@ -102,11 +102,11 @@ class Review:
 
     def refresh(self) -> None:
         """Until it returns, other threads go on seeing the survey as it was."""
-        state, index = self._store_state(), read_index(self.folder, *self._reading, self._index)
-        index.occasions, index.claims  # noqa: B018 - worked out now, so that no view waits for them
+        state, index = self._store_state(), read_index(self.folder, *self._reading, self.index)
+        index.prepared()
         with self._lock:
-            if index is not self._index:
-                self._index, self._rows, self._now = index, {}, None
+            if index is not self.index:
+                self.index, self._rows, self._now = index, {}, None
             self._read_at = state
 
     def now(self) -> Reviewed:
@@ -121,7 +121,7 @@ class Review:
 
         With the answer "other", `instead` names the species that was heard. Gives the number for `undo`.
         """
-        index = self._index
+        index = self.index
         if answer not in get_args(Answer):
             raise UsageError(f"{answer!r} is no verdict. Choose from: {', '.join(get_args(Answer))}")
         if (answer == "other") != bool(instead := " ".join(instead.split())):
@@ -143,31 +143,31 @@ class Review:
         return self._verdicts.undo(number)
 
     def species_number(self, name: str) -> int:
-        if (at := self._index.label_numbers.get(name)) is not None:
+        if (at := self.index.label_numbers.get(name)) is not None:
             return at
-        if (at := (names := LabelIndex(self._index.labels)).find(name)) is None:
-            raise UsageError(f"{self._index.settings.model} does not know {names.with_nearest([name])}")
+        if (at := (names := LabelIndex(self.index.labels)).find(name)) is None:
+            raise UsageError(f"{self.index.settings.model} does not know {names.with_nearest([name])}")
         return at
 
     def _known_as(self, name: str) -> str:
         """A species that the model lacks is taken as it is typed: it may be the next model's."""
-        if (at := LabelIndex(self._index.labels).find(name)) is not None:
-            return self._index.labels[at].id
+        if (at := LabelIndex(self.index.labels).find(name)) is not None:
+            return self.index.labels[at].id
         if len(name) > _LONGEST_NAME or set(name) & set(";,?"):
             raise UsageError(f"{name[:_LONGEST_NAME]!r} is not the name of one species")
         return name
 
     def _position(self, clip: Mapping[str, Any]) -> int:
         if "recording" in clip:
-            at = self._index.file_keys.get(clip["recording"])
+            at = self.index.file_keys.get(clip["recording"])
         else:
-            at = self._index.file_paths.get(str(clip["file"]))
+            at = self.index.file_paths.get(str(clip["file"]))
         if at is None:
             raise UsageError(f"{clip.get('file', 'That recording')} is not in this survey, or is no longer")
         return at
 
     def _joined(self) -> Reviewed:
-        index, standing = self._index, self._verdicts.standing()
+        index, standing = self.index, self._verdicts.standing()
         holders = self._verdicts.holders([file for file, _ in index.files])
         placed = [(file, each) for each in standing for file in holders.get(each.fingerprint, ())]
         marks, instead = np.zeros(len(index["file"]), np.int8), {}
