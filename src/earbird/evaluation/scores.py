@@ -52,7 +52,8 @@ def score_model(
 ) -> Scores:
     """Score recordings just as `identify` does."""
     rows: dict[Key, Doubles] = {}
-    failures, silent, in_context = [], set(), {}
+    in_context: dict[Key, Doubles] = {}
+    failures, silent = [], set()
     if intervals:
         for done, recording in enumerate(recordings, start=1):
             try:

@@ -75,7 +75,7 @@ class Prior:
             recorded = self._recorded.nearby(lat, lon, within_km=_SAME_CELL_KM) > 0
             own = np.isnan(by_range) | (recorded & (by_range < 0))
             shifts = shifts + np.where(own, self._recorded.place_shifts(lat, lon, date), by_range)
-        return shifts.clip(-_MOST_LOST)
+        return np.asarray(shifts.clip(-_MOST_LOST))
 
 
 def is_unusual(shifts: Doubles) -> Flags:

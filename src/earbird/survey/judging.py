@@ -97,7 +97,7 @@ def _labelled(
 ) -> dict[tuple[str, int], Recording]:
     """Each interval to judge, by its recording's path in the survey. One between labels holds no bird."""
     scanned = {Path(each["file"]).resolve(): each["file"] for each in survey.files() if each["duration_s"]}
-    labelled = {}
+    labelled: dict[tuple[str, int], Recording] = {}
     for recording in recordings:
         if not (examples := {at or 0: each for (_, at), each in interval_examples([recording]).items()}):
             continue
