@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from bases import write_base, write_folders
 from distributed import Client
 from test_scan import tables
 from tones import record, table
@@ -179,3 +180,16 @@ def test_a_missing_scheduler_leaves_no_survey(card, ear, tmp_path, monkeypatch):
         unused.bind(("127.0.0.1", 0))
         earbird.scan(card, tmp_path / "s", ear, scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
     assert not (tmp_path / "s").exists()
+
+
+def test_the_cluster_embeds_for_a_head_and_the_model_is_the_same(cluster, tmp_path, monkeypatch):
+    base = write_base(tmp_path / "base.onnx")
+    data = write_folders(tmp_path / "data", {"Avis nova": ("Avis nova", 4), "noise": ("", 4)})
+    (data / "noise/empty.wav").touch()
+    models = []
+    for place, scheduler in (("here", None), ("there", cluster.address)):
+        monkeypatch.setenv("EARBIRD_HOME", str(tmp_path / place))
+        result = earbird.train(data, tmp_path / place / "run", base=base, scheduler=scheduler)
+        assert len(result.failures) == 1 and bool(cluster.log()) == bool(scheduler)
+        models.append(result.model_path.read_bytes())
+    assert models[0] == models[1]

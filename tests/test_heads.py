@@ -74,7 +74,7 @@ def test_the_file_carries_what_its_base_knows(learnt, base):
         ("Rana tertia", "Frosch", "animal"),
     ]
     about = model.metadata
-    assert (about.name, about.licence, about.cutter) == ("mine", theirs.licence, theirs.cutter)
+    assert (about.name, about.licence, about.cutter.hop) == ("mine", theirs.licence, RATE // 2)
     assert about.provenance["base"] == embedding_identity(about) == theirs.identity != about.identity
     assert json.loads(model.runtime.extras[CLASSES_KEY]) == [None, 0, None, 2]
     assert str(base.parent).encode() not in learnt.model_path.read_bytes()

@@ -29,6 +29,7 @@ def train(
     *,
     base: StrPath,
     keep_base_species: bool = False,
+    scheduler: str | None = None,
     **options: Unpack[Options],
 ) -> "HeadTraining": ...
 
@@ -45,17 +46,21 @@ def train(
     *,
     base: StrPath | None = None,
     keep_base_species: bool = False,
+    scheduler: str | None = None,
     recipe: StrPath = "default",
     **options: Unpack[Options],
 ) -> "HeadTraining | Training":
     """Train on catalogues and write `output`/model.onnx. The same call goes on after an interruption.
 
     With a `base`, the model learns on that one's embeddings, and `keep_base_species` keeps its other species.
+    The Dask cluster at `scheduler` then embeds the recordings.
     Without, a whole network learns by the `recipe`, whose paths say what to train on if `data` is empty.
     """
     if base is None:
         if keep_base_species:
             raise UsageError("there is no base whose species could be kept: give one with --base")
+        if scheduler is not None:
+            raise UsageError("--scheduler needs --base. A whole network trains on many GPUs with torchrun")
         from earbird.training.run import train as train_network
 
         return train_network(data, output, recipe=recipe, **options)
@@ -65,4 +70,6 @@ def train(
         raise UsageError("a training on a base model runs in one process. Start it without torchrun")
     from earbird.heads.run import train_head
 
-    return train_head(data, output, base=base, keep_base_species=keep_base_species, **options)
+    return train_head(
+        data, output, base=base, keep_base_species=keep_base_species, scheduler=scheduler, **options
+    )

@@ -2,21 +2,25 @@
 
 import hashlib
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earbird.analysis.method import Method
+from earbird.analysis.running import Job, Outcome, Span, run_here
 from earbird.analysis.scoring import ScoredUnit, score_units
 from earbird.analysis.units import cut_recording
 from earbird.audio.blocks import Floats
 from earbird.audio.reader import Audio
 from earbird.errors import AudioError
+from earbird.models.metadata import Metadata
 from earbird.models.pooling import Doubles
 from earbird.models.runtime import Runtime
 from earbird.parallel import each_recording, usable_cores
@@ -25,6 +29,9 @@ from earbird.storage import home, write_atomically
 
 # Part of every key: raise it when the same file would give other pieces.
 _VERSION = 1
+
+_Part: TypeAlias = tuple[Doubles, Floats, NDArray[Any]]
+Runner: TypeAlias = Callable[[Sequence[Span], Job[_Part]], Generator[Outcome[_Part]]]
 
 
 @dataclass(frozen=True)
@@ -49,20 +56,32 @@ def embed_units(recordings: Iterable[Audio], runtime: Runtime) -> Iterator[Score
 
 def embed_recordings(recordings: Iterable[Audio], runtime: Runtime) -> Iterator[Embedded | AudioError]:
     """Each recording in order, or why it cannot be read."""
-    parts, rate_hz = [], runtime.metadata.rate_hz
-    for scored in embed_units(recordings, runtime):
-        if (cut := scored.cut).pieces:
-            # Logits are most of the size.
-            logits = scored.logits.clip(-1e4, 1e4).astype(np.float16)
-            parts.append((spans_of(scored, rate_hz), finite(scored.embeddings), logits))
+    outcomes = (
+        Outcome(each.cut, _digest(each, runtime.metadata)) for each in embed_units(recordings, runtime)
+    )
+    return (each for _, each in _whole(outcomes, runtime.metadata.rate_hz))
+
+
+def _digest(scored: ScoredUnit, model: Metadata) -> _Part:
+    # Logits are most of the size.
+    logits = scored.logits.clip(-1e4, 1e4).astype(np.float16)
+    return spans_of(scored, model.rate_hz), finite(scored.embeddings), logits
+
+
+def _whole(outcomes: Iterable[Outcome[_Part]], rate_hz: int) -> Iterator[tuple[str, Embedded | AudioError]]:
+    """Each recording by its name, once its last unit is in."""
+    waiting: dict[str, list[_Part]] = defaultdict(list)
+    for outcome in outcomes:
+        cut, name = outcome.cut, str(outcome.cut.unit.audio)
+        if outcome.result and len(outcome.result[0]):
+            waiting[name].append(outcome.result)
         if not cut.final:
             continue
-        if cut.error or not parts:
-            yield cut.error or AudioError(f"{cut.unit.audio}: the model finds no piece in it")
+        if not (parts := waiting.pop(name, [])) or cut.error:
+            yield name, cut.error or AudioError(f"{name}: the model finds no piece in it")
         else:
             spans_s, embeddings, logits = map(np.concatenate, zip(*parts, strict=True))
-            yield Embedded(spans_s, embeddings, logits, cut.stop / rate_hz, cut.damage)
-        parts = []
+            yield name, Embedded(spans_s, embeddings, logits, cut.stop / rate_hz, cut.damage)
 
 
 def spans_of(scored: ScoredUnit, rate_hz: int) -> Doubles:
@@ -112,28 +131,30 @@ class Cache:
 
 
 def cached_embeddings(
-    paths: Sequence[Path], runtime: Runtime, listener: Listener
+    paths: Sequence[Path], runtime: Runtime, listener: Listener, run: Runner | None = None
 ) -> Iterator[tuple[str, Embedded] | AudioError]:
     """For each file in order, its fingerprint and its embeddings, or why it cannot be read.
 
-    The network runs only on audio that it has not heard before.
+    The network runs only on audio that it has not heard before: here, or wherever `run` sends it.
     """
-    cache, keys = Cache(runtime), list(each_recording(fingerprint, paths))
-    new = {at for at, key in enumerate(keys) if isinstance(key, str) and key not in cache}
-    made = embed_recordings((paths[at] for at in sorted(new)), runtime)
-    for at, key in enumerate(keys):
-        listener.advance("Listening", at / len(paths), f"{at} of {len(paths)} files")
+    cache, about = Cache(runtime), runtime.metadata
+    keys = dict(zip(map(str, paths), each_recording(fingerprint, paths), strict=True))
+    new = {name: key for name, key in keys.items() if isinstance(key, str) and key not in cache}
+    run = run or partial(run_here, runtime=runtime, workers=usable_cores())
+    with closing(run(list(map(Span, new)), Job(Method.of(about), _digest))) as outcomes:
+        for done, (name, embedded) in enumerate(_whole(outcomes, about.rate_hz), start=1):
+            listener.advance("Listening", done / len(new), f"{done} of {len(new)} files")
+            if isinstance(embedded, AudioError):
+                keys[name] = embedded
+            else:
+                cache.write(new[name], vars(embedded))
+    for key in (keys[str(path)] for path in paths):
         if isinstance(key, AudioError):
             yield key
-        elif at not in new:
-            arrays = cache.read(key)
-            facts = float(arrays["duration_s"]), str(arrays["damage"])
-            yield key, Embedded(arrays["spans_s"], arrays["embeddings"], arrays["logits"], *facts)
-        elif isinstance(embedded := next(made), AudioError):
-            yield embedded
-        else:
-            cache.write(key, vars(embedded))
-            yield key, embedded
+            continue
+        arrays = cache.read(key)
+        facts = float(arrays["duration_s"]), str(arrays["damage"])
+        yield key, Embedded(arrays["spans_s"], arrays["embeddings"], arrays["logits"], *facts)
 
 
 def _short(text: str) -> str:

@@ -21,7 +21,7 @@ def add_to(commands: Commands) -> None:
     add_data(parser, optional=True)
     add_output(parser, "RUN", "this training's folder")
     parser.add_argument(
-        "--base", metavar="NAME|FILE", help="learn on this model's embeddings, such as birdnet's: in a minute"
+        "--base", metavar="NAME|FILE", help="learn on this model's embeddings, such as birdnet's"
     )
     parser.add_argument(
         "--keep-base-species", action="store_true", help="with --base, keep all that it knows besides"
@@ -42,6 +42,7 @@ def add_to(commands: Commands) -> None:
     )
     parser.add_argument("--minutes", type=float, metavar="X", help="fit the whole training into this time")
     parser.add_argument("--device", default="auto", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="with --base, embed on this Dask cluster")
     add_seed(parser, "the seed of the weights and the order, in place of the recipe's", default=None)
     parser.add_argument(
         "--seeds", type=positive_count, metavar="N", help="train N times, into RUN/seed-0 and so on"
@@ -70,7 +71,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _train(arguments: Namespace, folder: Path, seed: int | None) -> "HeadTraining | Training":
-    kinds = {name: vars(arguments)[name] for name in ("base", "keep_base_species", "recipe")}
+    kinds = {name: vars(arguments)[name] for name in ("base", "keep_base_species", "scheduler", "recipe")}
     try:
         with display() as listener:
             result: HeadTraining | Training = earbird.train(

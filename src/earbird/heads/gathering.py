@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earbird.analysis.embedding import cached_embeddings
+from earbird.analysis.embedding import Runner, cached_embeddings
 from earbird.catalogue.reading import read_training_catalogue, report_problems
 from earbird.catalogue.recordings import Catalogue, Recording
 from earbird.errors import AudioError, TableError
@@ -48,9 +48,9 @@ def read_labels(data: Sequence[Path], negatives: Sequence[Path], listener: Liste
     return replace(catalogue, labels=labels)
 
 
-def gather(catalogue: Catalogue, runtime: Runtime, listener: Listener) -> Material:
+def gather(catalogue: Catalogue, runtime: Runtime, listener: Listener, run: Runner | None = None) -> Material:
     classes = HeadClasses.of(catalogue.labels, runtime.metadata)
-    examples, failures = _embed(catalogue.recordings, classes, runtime, listener)
+    examples, failures = _embed(catalogue.recordings, classes, runtime, listener, run)
     bags = [each.bag for each in examples if each.recording.split != "validation"]
     if not (shown := np.any([each.somewhere for each in bags], axis=0)).any():
         raise TableError("no species has a readable training recording")
@@ -85,10 +85,14 @@ def _may_lack(recording: Recording, name: str) -> bool:
 
 
 def _embed(
-    recordings: Sequence[Recording], classes: HeadClasses, runtime: Runtime, listener: Listener
+    recordings: Sequence[Recording],
+    classes: HeadClasses,
+    runtime: Runtime,
+    listener: Listener,
+    run: Runner | None,
 ) -> tuple[list[Example], list[str]]:
     examples, failures = [], []
-    results = cached_embeddings([each.path for each in recordings], runtime, listener)
+    results = cached_embeddings([each.path for each in recordings], runtime, listener, run)
     for recording, result in zip(recordings, results, strict=True):
         if isinstance(result, AudioError):
             failures.append(str(result))

@@ -1,5 +1,6 @@
 """A base and a head as one ordinary model file."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,8 @@ import numpy as np
 
 import earbird
 from earbird.analysis.gate import holds_no_bird
+from earbird.cutters.kinds import Cutter
+from earbird.cutters.windows import Windows
 from earbird.heads.classes import HeadClasses
 from earbird.heads.gathering import Material
 from earbird.models.head_graph import Head, attach_head
@@ -53,6 +56,7 @@ def model_bytes(
         labels=tuple(labels[at] for at in order),
         thresholds=tuple(claims[at] for at in order),
         output="sigmoid",
+        cutter=base.cutter if keep_base_species else _overlapping(base.cutter),
         pooling=pooling_for(base, keep_base_species=keep_base_species),
         gate=_gate(base, material, listener),
         elevations=(),
@@ -86,6 +90,13 @@ def model_bytes(
         extras[NAMES_KEY + language] = "\n".join("" if (e := same[at]) is None else names[e] for at in order)
     graph = attach_head(path, base, head, classes.sources, order if keep_base_species else None)
     return serialise(graph, metadata, extras)
+
+
+def _overlapping(cutter: Cutter) -> Cutter:
+    """For `identify`, so that no short call is heard only at a window's edge. A scan sets its own overlap."""
+    if not isinstance(cutter, Windows):
+        return cutter
+    return replace(cutter, hop=min(cutter.hop, math.ceil(cutter.length / 2)))
 
 
 def _gate(base: Metadata, material: Material, listener: Listener) -> str:

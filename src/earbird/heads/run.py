@@ -5,10 +5,13 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, fields, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from earbird.analysis.model import Model
+from earbird.catalogue.recordings import Catalogue
 from earbird.errors import ModelError, UsageError
 from earbird.evaluation.figures import summarise
 from earbird.evaluation.thresholds import choose_thresholds
@@ -45,6 +48,7 @@ def train_head(
     minutes: float | None = None,
     seed: int | None = None,
     device: str = "auto",
+    scheduler: str | None = None,
     listener: Listener = QUIET,
 ) -> HeadTraining:
     """Learn the catalogues' classes on the embeddings of `base`, and write `output`/model.onnx."""
@@ -55,11 +59,12 @@ def train_head(
     if not sources:
         raise UsageError("there is nothing to train on: give DATA")
     _check_folder(run, path)
-    catalogue, runtime = read_labels(sources, as_paths(negatives), listener), Runtime.open(path, device)
+    catalogue = read_labels(sources, as_paths(negatives), listener)
+    runtime = Runtime.open(path, "cpu" if scheduler else device)
     pooling = pooling_for(runtime.metadata, keep_base_species=keep_base_species)
     with sole_writer(run, "training"):
         remove_drafts(run)
-        material = gather(catalogue, runtime, listener)
+        material = _gather(catalogue, Model(runtime, path=path), scheduler, device, listener)
         validated = learn(material, runtime, pooling, seed=seed or 0, end=end, listener=listener)
         result = _judged(run / RUN_MODEL, material, validated, runtime)
         content = model_bytes(
@@ -79,6 +84,18 @@ def train_head(
             run / RUN_CLASSES, [each.name for each in fields(ClassResult)], map(asdict, result.classes)
         )
     return result
+
+
+def _gather(
+    catalogue: Catalogue, base: Model, scheduler: str | None, device: str, listener: Listener
+) -> Material:
+    if scheduler is None:
+        return gather(catalogue, base.runtime, listener)
+    from earbird.analysis.cluster.client import connect, run_on_cluster
+
+    with connect(scheduler) as client:
+        run = partial(run_on_cluster, client, model=base, device=device, listener=listener)
+        return gather(catalogue, base.runtime, listener, run)
 
 
 def learn(
