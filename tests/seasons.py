@@ -1,7 +1,12 @@
 """Surveys to review: a small one that is really scanned, and any number of made-up detections."""
 
 import datetime as dt
+import shutil
+import signal
+import struct
+import subprocess
 import sys
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -66,9 +71,9 @@ def scan_season(folder, model, **options):
     ).folder
 
 
-def made_up_survey(folder, recording, *, files, windows, species, sites=4, raw=True, seed=0):
-    """Each window of 3 s has one species, with a score from 0.25 up. Every file is a link to `recording`."""
-    rng, rate_hz = np.random.default_rng(seed), tones.RATE
+def made_up_survey(folder, *, files, windows, species, sites=4, raw=True, rate_hz=tones.RATE):
+    """Each window of 3 s has one species, with a score from 0.25 up. The recordings are silent."""
+    rng = np.random.default_rng(0)
     labels = tuple(Label(f"Avis species{at}", f"Bird {at}") for at in range(species))
     pieces = np.rec.fromarrays([np.arange(windows), np.arange(windows) + 1], dtype=PIECES)
     pieces.view("i8")[:] *= 3 * rate_hz
@@ -79,7 +84,7 @@ def made_up_survey(folder, recording, *, files, windows, species, sites=4, raw=T
         store.upgrade()
         store.set_classes(Classes("made-up", labels, (0.25,) * species, {}))
         for at in range(files):
-            (path := folder / "audio" / f"{at:05}{recording.suffix}").symlink_to(recording)
+            _sparse_wav(path := folder / "audio" / f"{at:06}.wav", 3 * rate_hz * windows, rate_hz, mark=at)
             file = FileState(
                 at + 1, str(path), file_stamp(str(path))[0], True, 3 * rate_hz * windows, rate_hz
             )
@@ -88,7 +93,9 @@ def made_up_survey(folder, recording, *, files, windows, species, sites=4, raw=T
                 [np.arange(windows), heard, rng.uniform(-1.09, 6, windows)], dtype=SCORES
             )
             store.add_unit(file, Heard(0, file.stop, Stored(pieces, np.zeros(windows, np.uint8), scores)))
-            start = dt.datetime(2025, 4, 1, 4, 30, tzinfo=dt.UTC) + dt.timedelta(days=at // sites)
+            start = dt.datetime(2025, 4, 1, 4, 30, tzinfo=dt.UTC) + dt.timedelta(
+                days=at // sites % 90, minutes=at // sites // 90
+            )
             store.set_circumstances(
                 file,
                 UNKNOWN,
@@ -98,9 +105,36 @@ def made_up_survey(folder, recording, *, files, windows, species, sites=4, raw=T
     return folder
 
 
+def _sparse_wav(path, samples, rate_hz, *, mark):
+    """It takes no room on disk. Its first samples tell it from the others."""
+    with path.open("wb") as file:
+        layout = b"WAVEfmt ", 16, 1, 1, rate_hz, 2 * rate_hz, 2, 16, b"data", 2 * samples
+        file.write(struct.pack("<4sI8sIHHIIHH4sII", b"RIFF", 36 + 2 * samples, *layout, mark))
+        file.truncate(44 + 2 * samples)
+
+
 def in_process(capsys, *words):
     """A command's exit status, output and messages, without the seconds that a new Python takes."""
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stopped:
         patch.setattr(sys, "argv", ["earbird", *map(str, words)])
         main()
     return stopped.value.code, *capsys.readouterr()
+
+
+@contextmanager
+def serving(*words, **options):
+    """The address of `earbird serve`, on a port that is free."""
+    command = [sys.executable, "-m", "earbird", "serve", "--port", "0", *map(str, words)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.send_signal(signal.SIGINT)
+
+
+@contextmanager
+def chromium(*flags):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=list(flags))

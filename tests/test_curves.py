@@ -51,8 +51,7 @@ def test_no_threshold_without_grounds():
 
 
 def test_export_uses_the_thresholds_of_the_verdicts(tmp_path, capsys):
-    tones.record(tmp_path / "a.wav", 1)
-    folder = made_up_survey(tmp_path / "survey", tmp_path / "a.wav", files=1, windows=900, species=2)
+    folder = made_up_survey(tmp_path / "survey", files=1, windows=900, species=2)
     assert in_process(capsys, "export", folder, "--precision", 0.9)[0] == 2
     review = Review(folder)
     for clip in (

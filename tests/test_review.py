@@ -43,10 +43,7 @@ def judged(folder):
 
 @pytest.mark.parametrize("min_conf", [None, 0.1, 0.5, 0.9])
 def test_a_view_has_exactly_the_detections_of_an_export(tmp_path, min_conf):
-    tones.record(tmp_path / "a.wav", 1)
-    folder = made_up_survey(
-        tmp_path / "survey", tmp_path / "a.wav", files=3, windows=200, species=9, raw=False
-    )
+    folder = made_up_survey(tmp_path / "survey", files=3, windows=200, species=9, raw=False)
     earbird.open_survey(folder, min_conf=min_conf).export()
     View(Review(folder), Filter(min_conf=min_conf)).export(tmp_path / "view.csv")
     ours = tones.table(tmp_path / "view.csv")
@@ -55,10 +52,7 @@ def test_a_view_has_exactly_the_detections_of_an_export(tmp_path, min_conf):
 
 
 def test_pages_of_detections_follow_on_in_every_order(tmp_path):
-    tones.record(tmp_path / "a.wav", 1)
-    view = View(
-        Review(made_up_survey(tmp_path / "survey", tmp_path / "a.wav", files=6, windows=20, species=3))
-    )
+    view = View(Review(made_up_survey(tmp_path / "survey", files=6, windows=20, species=3)))
     for order, key in (("best", lambda x: -x["score"]), ("time", lambda x: (x["day"], x["time"]))):
         pages = [row for first in range(0, 120, 25) for row in view.detections(order, first=first, count=25)]
         assert len({(row["file"], row["start_s"]) for row in pages}) == 120
@@ -214,8 +208,7 @@ def test_presence_asks_for_the_best_clip_of_each_occasion_until_one_is_right(rev
 
 
 def test_samples_span_the_scores_and_come_as_announced(tmp_path):
-    tones.record(tmp_path / "a.wav", 1)
-    review = Review(made_up_survey(tmp_path / "survey", tmp_path / "a.wav", files=1, windows=900, species=2))
+    review = Review(made_up_survey(tmp_path / "survey", files=1, windows=900, species=2))
     announced, asked = sample_queue(review, "Bird 0", count=20).clips, []
     for _ in announced:
         asked.append(sample_queue(review, "Bird 0").clips[0])

@@ -48,8 +48,7 @@ def own_thresholds(
         found = read_thresholds(arguments.thresholds, audio=audio)
     else:
         review = Review(arguments.survey, listener=listener, **place_of(arguments))
-        if not (found := usable(fit_thresholds(review, arguments.precision), audio=audio)):
-            raise UsageError("the verdicts give no species a threshold yet. `earbird thresholds` shows why")
+        found = usable(fit_thresholds(review, arguments.precision), audio=audio)
     others = "the model's" if arguments.min_conf is None else "--min-conf"
     listener.notice(f"Species with a threshold of their own: {len(found)}. The others go by {others}")
     return found

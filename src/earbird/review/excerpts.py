@@ -8,6 +8,7 @@ from functools import cache
 import av
 import numpy as np
 import soxr
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from earbird.audio.arrays import Samples
@@ -25,6 +26,7 @@ from earbird.survey.store import FileState
 _PLAYED_HZ, _MP3_HZ, _MP3_BITS = 48_000, 32_000, 96_000
 _PEAK, _MOST_GAIN = 0.7, 30
 _SHADES, _LEAST_RANGE_DB, _MOST_RANGE_DB = 64, 30, 65
+_NOTE_ROWS, _RUMBLE_ROWS = 12, 5
 _JUMP_FROM_S, _SETTLING_S, _SAME_LENGTH_S = 30, 1, 0.2
 _TIMED_FORMATS = {"format_whitelist": "ogg,mov,matroska"}
 
@@ -61,10 +63,14 @@ class Excerpt:
 def picture(audio: Audio, *, duration_s: float) -> bytes:
     """A spectrogram from 0 to 12 kHz as PNG, dark up to the level of the background."""
     levels = overview(audio, duration_s=duration_s).levels_db[:0:-1]
-    # Rows above the recording's own band are empty, and rumble would set the top. Neither has a say.
-    loudest = levels[:-6].max(axis=1)
-    top, background = loudest.max(), np.median(levels[:-6][loudest > np.percentile(loudest, 90) - 50])
-    low = max(background - 4, top - _MOST_RANGE_DB)
+    # The background at each frequency. A median over its neighbours spares a bird's steady note.
+    steady = np.pad(np.percentile(levels, 30, axis=1), _NOTE_ROWS, "edge")
+    steady = np.median(sliding_window_view(steady, 2 * _NOTE_ROWS + 1), axis=1)
+    # Rows above the recording's own band are empty and have no say. Wind and traffic are toned down.
+    background = np.median(steady[steady > np.percentile(steady, 85) - 40])
+    levels = levels - 0.75 * (steady - background).clip(0)[:, None]
+    top = levels[:-_RUMBLE_ROWS].max()
+    low = max(background - 2, top - _MOST_RANGE_DB)
     shades = ((levels - low) / max(top - low, _LEAST_RANGE_DB)).clip(0, 1) * (_SHADES - 1)
     image, content = Image.fromarray(shades.astype(np.uint8)), io.BytesIO()
     image.putpalette(_palette())

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from earbird.errors import TableError
+from earbird.errors import TableError, UsageError
 from earbird.models.pooling import logit
 from earbird.review.curves import Curve, check_precision, fit_curve
 from earbird.review.session import IS_REJECTED, RIGHT, Review, Reviewed
@@ -46,7 +46,9 @@ def fit_thresholds(review: Review, precision: float) -> list[dict[str, Any]]:
 
 def usable(rows: Sequence[dict[str, Any]], *, audio: bool = False) -> dict[str, float]:
     column = "audio_threshold" if audio else "threshold"
-    return {row["scientific_name"]: row[column] for row in rows if row[column] is not None}
+    if not (found := {row["scientific_name"]: row[column] for row in rows if row[column] is not None}):
+        raise UsageError("the verdicts give no species a threshold yet. `earbird thresholds` shows why")
+    return found
 
 
 def write_thresholds(path: Path, rows: Sequence[dict[str, Any]]) -> None:

@@ -4,6 +4,7 @@ import os
 import shlex
 from dataclasses import asdict, dataclass
 
+import numpy as np
 from fastapi import APIRouter, Response
 
 from earbird.review import fit_thresholds, presence_queue, sample_queue, write_verified
@@ -49,7 +50,10 @@ def undo(review: InReview, number: int) -> Json:
 
 @router.get("/labels")
 def labels(review: InReview) -> Json:
-    return Json([(label.id, label.common_name) for label in review.index.labels])
+    """Those that the survey has most of come first."""
+    index = review.index
+    order = np.argsort(-np.bincount(index["label"], minlength=len(index.labels)), kind="stable")
+    return Json([(index.labels[at].id, index.labels[at].common_name) for at in order])
 
 
 @router.get("/curve")

@@ -2,7 +2,7 @@
 import { latest, post, remove } from "./api.js";
 import { badge, count, empty, fill, h, nameOf, tabs } from "./dom.js";
 import { clipProblem } from "./folders.js";
-import { soundOf, whereOf } from "./sound.js";
+import { placeOf, soundOf } from "./sound.js";
 
 const PAGE = 12;
 const ORDERS = [["best", "Best"], ["worst", "Weakest"], ["time", "Earliest"]];
@@ -37,8 +37,9 @@ function card(survey, clip, onProblem) {
   const sound = soundOf(survey, clip);
   sound.load().catch(onProblem);
   return h("li", sound.element,
-    h("div.row", h("b.grow", nameOf(clip), " ", clip.unusual && badge("unusual", "warn")), h("span", clip.score.toFixed(2)), verdictButtons(survey, clip)),
-    h("small", { title: clip.file }, whereOf(clip)));
+    h("span.marks", clip.unusual && badge("unusual", "warn"), badge(clip.score.toFixed(2))),
+    h("b", nameOf(clip)),
+    h("div.row", h("small.grow", { title: clip.file }, placeOf(clip).map((text) => h("div", text))), verdictButtons(survey, clip)));
 }
 
 /** A second click takes the verdict back. */

@@ -60,10 +60,8 @@ export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.flo
 export const duration = (hours) => (hours >= 1 ? `${rounded(hours)} h` : `${rounded(60 * hours)} min`);
 export const values = (form) => Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== ""));
 
-/** `options` are [value, text] pairs. */
-export function select(name, options, chosen) {
-  return h("select", { name }, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
-}
+export const optionsOf = (pairs, chosen) => pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
+export const select = (name, pairs, chosen) => h("select", { name }, optionsOf(pairs, chosen));
 
 export function tabs(label, options, chosen, onChoice) {
   const choose = (value) => {

@@ -1,5 +1,5 @@
 // The controls that narrow a survey down.
-import { field, fill, h, select, values } from "./dom.js";
+import { field, fill, h, optionsOf, select, values } from "./dom.js";
 
 const UNUSUAL = [["", "All species"], ["true", "Only unusual"], ["false", "Only expected"]];
 const VERDICTS = [["", "All but wrong"], ["any", "All"], ["right", "Right"], ["wrong", "Wrong"], ["none", "Not judged"]];
@@ -20,7 +20,7 @@ export function filters(shown, choices, onChange, ...before) {
   const onchange = ({ target }) => !isTyping(target) && element.reportValidity() && onChange();
   const element = h("form.card.fields", { "aria-label": "Filter", onchange, onsubmit: (event) => event.preventDefault() },
     before, shown.map((name) => field(...controls[name])));
-  const [sites] = controls.site.slice(1);
+  const [, sites] = controls.site;
   return {
     element,
     values: () => values(element),
@@ -28,7 +28,7 @@ export function filters(shown, choices, onChange, ...before) {
       controls.min_conf[1].min = about.least;
       if (sites.length === about.sites.length + 1) return;
       const chosen = sites.length ? sites.value : choices.site;
-      fill(sites, ...select("", [["", "All sites"], ...about.sites.map((name) => [name, name])], chosen).children);
+      fill(sites, optionsOf([["", "All sites"], ...about.sites.map((name) => [name, name])], chosen));
     },
   };
 }

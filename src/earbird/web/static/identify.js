@@ -9,7 +9,7 @@ const PLAYED_S = 60;
 let last = null, lastHearing = {};
 
 export function identify({ state, signal }) {
-  const area = h("div", { "aria-live": "polite" });
+  const area = h("div");
   let turn, isLive = false;
   const hearing = () => (lastHearing = values(form));
   const attempt = async (work) => {
@@ -54,18 +54,17 @@ export function identify({ state, signal }) {
   });
   takeDrops(onFile, signal);
   if (last) attempt(show);
-  return h("div.stack", h("h1", "Which bird is that?"), drop, area, form);
+  return h("div.stack", h("h1", "Which bird is that?"), drop, form, area);
 }
 
 function circumstances(models, onchange) {
   const input = (name, more) => h("input", { name, value: lastHearing[name], ...more });
   const degrees = (name, most, placeholder) => input(name, { type: "number", step: "any", min: -most, max: most, placeholder });
-  return h("form.card.stack", { onchange, onsubmit: (event) => event.preventDefault() },
-    h("p", h("b", "Where and when "), h("span.faint", "Optional. Likely birds rise, and unlikely ones are marked.")),
-    h("div.fields",
+  return h("form.card.fields", { onchange, onsubmit: (event) => event.preventDefault() },
+      h("p", h("b", "Where and when"), h("br"), h("small", "Optional. It lifts likely birds.")),
       field("Latitude", degrees("lat", 90, "such as 52.52")), field("Longitude", degrees("lon", 180, "west is negative")),
       field("Date", input("date", { type: "date" })),
-      field("Model", select("model", models.map((name) => [name, name]), lastHearing.model))));
+      field("Model", select("model", models.map((name) => [name, name]), lastHearing.model)));
 }
 
 function takeDrops(onFile, signal) {
@@ -90,12 +89,15 @@ async function result({ name, upload }, found) {
   const claimed = species.filter((each) => each.detected).length;
   const facts = [clock(duration_s), found.start_time?.replace("T", " "), `model ${found.model}`];
   return h("section.card",
-    h("div.lane",
-      h("div.stack", h("div", h("h2", name), h("small", facts.filter(Boolean).join(" · "))),
-        h("p", claimed ? `${claimed} species heard. Click the picture or a bar to play.` : "No bird that this model knows was heard."),
-        [found.message, ...found.notices].filter(Boolean).map((text) => note(text, "warn"))),
-      sound.withAxes()),
+    h("div.row.spread", h("h2", name), h("small", facts.filter(Boolean).join(" · "))),
+    [found.message, ...found.notices].filter(Boolean).map((text) => note(text, "warn")),
+    h("div.lane", summary(claimed), sound.withAxes()),
     h("ul", { "aria-label": "Species" }, species.filter((each, at) => each.detected || at < claimed + 3).map((each) => lane(each, sound))));
+}
+
+function summary(claimed) {
+  if (!claimed) return h("p", h("b", "No bird that this model knows was heard."), h("br"), h("small", "Its best guesses are below."));
+  return h("p", h("span.score", String(claimed)), " species heard", h("br"), h("small", "Click the picture or a bar to play that part."));
 }
 
 function lane(species, sound) {

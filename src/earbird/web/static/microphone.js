@@ -51,7 +51,7 @@ function waterfall(analyser) {
   const canvas = h("canvas", { width: COLUMNS, height: ROWS, role: "img", "aria-label": "What the microphone hears" });
   const [pen, levels] = [canvas.getContext("2d"), new Float32Array(analyser.frequencyBinCount)];
   const binsARow = (TOP_HZ / ROWS) * (analyser.fftSize / analyser.context.sampleRate);
-  let [drawn, background] = [0, null];
+  let [drawn, background] = [0, -120];
   const draw = () => {
     if (analyser.context.state === "closed") return;
     requestAnimationFrame(draw);
@@ -60,7 +60,7 @@ function waterfall(analyser) {
     drawn += width;
     analyser.getFloatFrequencyData(levels);
     const middle = Math.max(levels.slice(0, ROWS * binsARow).sort()[Math.floor((ROWS * binsARow) / 2)], -120);
-    background = 0.9 * (background ?? middle) + 0.1 * middle;
+    background = Math.max(0.9 * background + 0.1 * middle, middle - 6);
     pen.drawImage(canvas, -width, 0);
     for (let row = 0; row < ROWS; row++) {
       const share = (levels[Math.floor(row * binsARow)] - background + 4) / RANGE_DB || 0;

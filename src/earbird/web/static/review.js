@@ -1,7 +1,7 @@
 // The page on which detections are judged, and what is learnt from that.
 import { download, get, latest, post } from "./api.js";
 import { precisionCurve } from "./charts.js";
-import { busy, count, empty, field, fill, h, nameOf, note, plural, select, tabs, toast } from "./dom.js";
+import { busy, count, empty, field, fill, h, nameOf, note, optionsOf, plural, select, tabs, toast } from "./dom.js";
 import { filters } from "./filters.js";
 import { Queue } from "./queue.js";
 import { stage } from "./stage.js";
@@ -47,7 +47,7 @@ export function review({ survey, choices, remember, signal }) {
       filter.update(about);
       const view = await get(`${path}/view`, { min_conf: about.least, verdict: "any" }, { signal });
       const names = view.species.map((each) => [each.scientific_name, nameOf(each)]);
-      if (names.length + 1 !== species.length) fill(species, ...select("", [["", "All species"], ...names], isFirst ? choices.species : species.value).children);
+      if (names.length + 1 !== species.length) fill(species, optionsOf([["", "All species"], ...names], isFirst ? choices.species : species.value));
       await (isFirst ? begin() : queue.refill());
     };
     return { element, update };

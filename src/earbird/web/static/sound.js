@@ -98,7 +98,8 @@ export function soundOf(survey, clip, around = 0) {
   return new Sound(`surveys/${survey}/recordings/${clip.recording}`, from, to, { label, window: [clip.start_s, clip.end_s] });
 }
 
-export function whereOf(clip) {
+/** Its site, and its time or else its file. */
+export function placeOf(clip) {
   const file = clip.file.split(/[\\/]/).pop();
-  return [clip.site, ...(clip.time ? [`${clip.day} ${clip.time}`] : [clip.day, `${file} at ${clock(clip.start_s)}`])].filter(Boolean).join(" · ");
+  return [clip.site, `${clip.day ?? ""} ${clip.time ?? `${file} at ${clock(clip.start_s)}`}`.trim()];
 }

@@ -2,7 +2,7 @@
 import { get } from "./api.js";
 import { ask, badge, empty, fill, h, latinOf, nameOf, reporting } from "./dom.js";
 import { clipProblem } from "./folders.js";
-import { stop, whereOf } from "./sound.js";
+import { placeOf, stop } from "./sound.js";
 
 const MOST_OFFERED = 40;
 const SAID = { right: "right", wrong: "wrong", unsure: "unsure", other: "another species" };
@@ -10,11 +10,13 @@ const SAID = { right: "right", wrong: "wrong", unsure: "unsure", other: "another
 /** `show(queue)` draws the clip in front. */
 export function stage(survey, signal) {
   const [area, last] = [h("div.stack"), h("small.grow", { "aria-live": "polite" })];
-  let queue, sound, labels;
+  let queue, sound, labels = [];
+  // Ahead of need, so that no letter of a name can be taken for a verdict while the dialog is on its way.
+  reporting(async () => (labels = await get(`surveys/${survey}/labels`, {}, { signal })))();
   const judge = (answer, instead) => sound?.ready && queue.judge(answer, instead);
   const another = async () => {
     const asked = sound;
-    const name = asked?.ready && (await chooseSpecies(await (labels ??= get(`surveys/${survey}/labels`))));
+    const name = asked?.ready && (await chooseSpecies(labels));
     if (name && sound === asked) judge("other", name);
   };
   const actions = {
@@ -62,9 +64,9 @@ export function stage(survey, signal) {
 }
 
 function heading(clip) {
-  const isMoved = clip.score === null || Math.abs(clip.score - clip.audio_score) >= 0.005;
+  const isMoved = clip.score === null || clip.score.toFixed(2) !== clip.audio_score.toFixed(2);
   return h("div.row",
-    h("div.grow", h("h2", nameOf(clip), " ", h("i", latinOf(clip)), " ", clip.unusual && badge("unusual", "warn")), h("p.faint", { title: clip.file }, whereOf(clip))),
+    h("div.grow", h("h2", nameOf(clip), " ", h("i", latinOf(clip)), " ", clip.unusual && badge("unusual", "warn")), h("p.faint", { title: clip.file }, placeOf(clip).join(" · "))),
     isMoved && h("small", clip.audio_score ? `audio alone ${clip.audio_score.toFixed(2)}` : "by its neighbours"),
     h("span.score", { title: "Score" }, clip.score?.toFixed(2) ?? "low"));
 }
@@ -83,7 +85,7 @@ function chooseSpecies(labels) {
     const draw = () => {
       const typed = search.value.trim(), words = typed.toLowerCase().split(/\s+/);
       const found = labels.filter((names) => words.every((word) => names.join(" ").toLowerCase().includes(word)));
-      offered = found.sort((a, b) => a[1].length - b[1].length).slice(0, MOST_OFFERED).map(([name, common]) => [name, common || name, common && name]);
+      offered = found.slice(0, MOST_OFFERED).map(([name, common]) => [name, common || name, common && name]);
       if (typed) offered.push([typed, `“${typed}”`, "as typed: give a scientific name"]);
       fill(list, offered.map(([name, first, second], row) =>
         h("button", { tabindex: -1, "aria-current": row === at, onclick: () => close(name) }, first, h("i", second))));
