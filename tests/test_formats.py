@@ -4,15 +4,19 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import onnx
 import pytest
+import torch
 from tones import record
 
 import earbird
+from earbird.catalogue.reading import read_catalogue
 from earbird.errors import ModelError
 from earbird.models import metadata
 from earbird.survey import store
+from earbird.training import checkpoint
 
 FORMATS = Path(__file__).with_name("data") / "formats"
 SONG = "Avis prima", 0.05, 0.15, 0.5
@@ -49,3 +53,31 @@ def test_a_survey_opens_unchanged_and_a_scan_goes_on_with_it(version, tmp_path):
     assert (rows["start_s"].tolist(), rows["time"][-1]) == ([0.05, 0.1] * 2, "2025-06-01T04:00:00")
     with closing(sqlite3.connect(database)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (store.FORMAT_VERSION,)
+
+
+@pytest.mark.parametrize("version", range(1, checkpoint.FORMAT_VERSION + 1))
+def test_a_checkpoint_opens(version):
+    path, network = FORMATS / f"checkpoint-{version}.safetensors", torch.nn.Linear(2, 1)
+    trainer = SimpleNamespace(network=network, optimiser=torch.optim.AdamW(network.parameters()))
+    checkpoint.restore(path, trainer)
+    assert network.weight.tolist() == trainer.best["weight"].tolist() == [[0.5, 0.5]]
+    assert trainer.optimiser.state[network.bias]["exp_avg"].item() == pytest.approx(0.1)
+    assert (checkpoint.read_state(path).step, checkpoint.read_state(path).outputs) == (7, ["Avis prima"])
+
+
+def test_a_newer_checkpoint_is_refused(tmp_path):
+    content = (FORMATS / "checkpoint-1.safetensors").read_bytes()
+    (tmp_path / "new").write_bytes(content.replace(rb"format_version\": 1", rb"format_version\": 9"))
+    with pytest.raises(ModelError, match="Upgrade earbird"):
+        checkpoint.read_state(tmp_path / "new")
+
+
+def test_a_catalogue_opens():
+    first, second = read_catalogue([FORMATS / "catalogue-1.csv"]).recordings
+    assert (first.species, first.background) == (("Avis prima", "Avis secunda"), ("Avis tertia",))
+    assert (first.circumstances.start_time, first.elevation_m, first.recordist) == (
+        "2025-05-17T05:30:00",
+        40,
+        "A",
+    )
+    assert (second.split, second.absent, second.annotations[0].span_s) == ("test", ("Avis prima",), (1, 2.5))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import signal
 
@@ -16,6 +16,9 @@ def noise(length):
 
 
 @given(old=st.integers(1, 300), new=st.integers(1, 300))
+@example(old=800, new=100)
+@example(old=400, new=100)
+@example(old=792, new=99)
 def test_resampling_is_scipys(old, new):
     np.testing.assert_allclose(resample(noise(old), new), signal.resample(noise(old), new), atol=1e-5)
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from earbird.audio.blocks import Floats
 
 _ORDER = 5
+_PHASES = (8, 4)
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,26 @@ def resample(samples: Floats, length: int) -> Floats:
     if not len(samples):
         return np.zeros(length, np.float32)
     shared = min(len(samples), length)
-    spectrum = np.fft.rfft(samples, norm="forward")[: shared // 2 + 1]
+    spectrum = _first_bins(samples, shared // 2 + 1)
     if shared % 2 == 0:
         # The shorter one's last bin stands for both a positive and a negative frequency of the longer.
         spectrum[-1] *= 2 if length < len(samples) else 0.5
     return np.asarray(np.fft.irfft(spectrum, length, norm="forward"), np.float32)
+
+
+def _first_bins(samples: Floats, count: int) -> NDArray[np.complex64]:
+    """Of a high rate few are needed, and NumPy is three times as fast on several short transforms at once."""
+    for phases in _PHASES:
+        if len(samples) % phases == 0 and len(samples) // phases // 2 + 1 >= count:
+            parts = np.fft.rfft(samples.reshape(-1, phases).T, norm="forward")[:, :count]
+            return np.asarray((parts * _delays(len(samples), phases, count)).sum(axis=0))
+    return np.asarray(np.fft.rfft(samples, norm="forward")[:count])
+
+
+@lru_cache(4)
+def _delays(length: int, phases: int, count: int) -> NDArray[np.complex64]:
+    turns = np.outer(np.arange(phases), np.arange(count)) / length
+    return np.asarray(np.exp(-2j * np.pi * turns) / phases, np.complex64)
 
 
 def keep_band(samples: Floats, band: Band, *, rate_hz: int) -> Floats:
