@@ -20,6 +20,7 @@ from earbird.cli import (
     review,
     search,
     separate,
+    serve,
     species,
     survey,
     thresholds,
@@ -60,6 +61,7 @@ def _parse(words: list[str]) -> Namespace:
     for command in (
         identify,
         survey,
+        serve,
         importing,
         review,
         thresholds,
