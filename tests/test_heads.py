@@ -164,7 +164,7 @@ def test_held_back_splits_teach_nothing(base, tmp_path, monkeypatch):
         record(tmp_path / f"v{take}.wav", 3, ("Avis rara", 0, 3))
         rows += [f"a{take}.wav,Avis nova,,1,2", f"n{take}.wav,,,,", f"v{take}.wav,Avis nova,validation,50,60"]
     labels = catalogue(tmp_path, "file,species,split,lat,lon", [*rows, "gone.wav,Avis prima,test,,"])
-    monkeypatch.setattr(validation, "PENALTIES", (0.03,))
+    monkeypatch.setattr(validation, "PENALTIES", (0.025,))
     result = earbird.train(labels, tmp_path / "run", base=base)
     assert not result.failures and result.classes[0].tested == 12
     catalogue(tmp_path, "file,species,split,lat,lon", [row for row in rows if "validation" not in row])

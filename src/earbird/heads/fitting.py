@@ -28,6 +28,8 @@ _SLOPE_PENALTY, _BIAS_PENALTY = 30.0, 1.0
 _START = -5.0
 # How much of the correction is expected to be common to all classes, as a share of its variance.
 _SHARED = 0.15
+# A head learns beside a weakened base, or it would learn nothing from the calls that the base gets right.
+_TAUGHT_SLOPE = 0.7
 _TOLERANCE = 1e-3
 
 
@@ -103,7 +105,7 @@ class Learner:
 
         def objective(scaled: Floats) -> tuple[float, Floats]:
             parameters = scaled * scales
-            weights, slopes = self._unpacked(parameters)
+            weights, slopes = self._unpacked(parameters, _TAUGHT_SLOPE)
             loss, gradient = 0.0, np.zeros_like(parameters)
             for own, part in self._pool.map(partial(_Block.loss, weights=weights, slopes=slopes), blocks):
                 loss, gradient = loss + own, gradient + part
@@ -115,22 +117,22 @@ class Learner:
         return np.asarray(minimise(objective, first, tolerance=_TOLERANCE) * scales)
 
     def head(self, parameters: Floats) -> Head:
-        weights, slopes = self._unpacked(parameters)
+        weights, slopes = self._unpacked(parameters, 1)
         own = self._features.directions @ weights[:-1]
         biases = weights[-1] - self._features.usual @ own - slopes * self._usual
         return Head(self._features.landmarks, own, slopes, biases)
 
     def logits(self, parameters: Floats, fold: int, *, first: int) -> Iterator[tuple[int, Floats]]:
         """Each of the `first` bags that is in the fold: its place, and its logits."""
-        weights, slopes = self._unpacked(parameters)
+        weights, slopes = self._unpacked(parameters, 1)
         for block in (each for each in self._blocks if each.fold == fold and each.places[0] < first):
             parts = np.split(block.logits(weights, slopes), block.sizes.cumsum()[:-1])
             yield from ((at, each) for at, each in zip(block.places, parts, strict=True) if at < first)
 
-    def _unpacked(self, parameters: Floats) -> tuple[Floats, Floats]:
+    def _unpacked(self, parameters: Floats, slope: float) -> tuple[Floats, Floats]:
         weights = parameters[:-1] + self._sharing * parameters[:-1].mean(axis=1, keepdims=True)
         weights[-1] += _START
-        return weights, (1 + parameters[-1]) * self._known
+        return weights, (slope + parameters[-1]) * self._known
 
     def _block(self, places: Sequence[int], bags: Sequence[Bag], fold: int, weights: Floats) -> _Block:
         sizes = np.array([len(each.heard) for each in bags])

@@ -15,8 +15,8 @@ from earbird.models.head_graph import Head
 from earbird.models.pooling import Doubles, Pooling, logit
 from earbird.progress import Listener
 
-PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
-_USUAL_PENALTY = 0.03
+PENALTIES = (1.0, 0.4, 0.16, 0.06, 0.025, 0.01, 0.004)
+_USUAL_PENALTY = 0.025
 # What a step from the usual penalty must gain in log-likelihood, so that a few examples do not decide.
 _STEP_COST = 1.0
 # The precisions of the priors on calibration's log-scale, its offset, and a class's own offset.
