@@ -127,7 +127,7 @@ def test_scan_a_folder_explore_it_and_find_it_after_a_move(page, tmp_path):
         page.keyboard.press("ArrowRight")
     expect(page.locator(".readout").first).to_have_text("3 May 2025: not recorded")
     press(page, "From sunrise")
-    expect(page.locator(".bars > :not(.unrecorded)")).to_have_count(3)
+    expect(page.locator(".bars > :not(.unrecorded)")).to_have_count(2)
     page.get_by_role("list", name="Species").get_by_role("button", name="First, Bird").click()
     page.get_by_label("Site").select_option("Marsh")
     expect(clips).to_have_count(3)

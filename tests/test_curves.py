@@ -25,6 +25,7 @@ def simulated(rng, verdicts, chance):
 def test_many_verdicts_give_the_curve_that_made_them():
     *_, curve = simulated(np.random.default_rng(0), 3000, lambda x: expit(1.3 * x - 0.5))
     assert curve.chance[1, 10:] == pytest.approx(expit(1.3 * logit(SCORES[10:] + 0.0005) - 0.5), abs=0.04)
+    assert curve.pointwise(0.9) == pytest.approx(expit((logit(0.9) + 0.5) / 1.3), abs=0.03)
     assert (np.diff(curve.chance, axis=0) >= 0).all() and np.ptp(curve.chance[:, 50]) < 0.07
 
 

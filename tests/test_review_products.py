@@ -174,3 +174,13 @@ def test_a_late_clip_of_a_lossy_file_is_read_without_all_before_it(tmp_path, ear
     )
     assert str(opened[0]) == "<array>"
     assert np.abs(quick.samples - exact.samples).max() < 0.02
+
+
+def test_a_window_that_the_gate_doubts_counts_for_no_history(tmp_path, ear, monkeypatch):
+    tones.record(tmp_path / "20250501_050000.wav", 4, (FIRST, 1, 3, 0.35))
+    monkeypatch.setattr(
+        "earbird.analysis.scoring.holds_no_bird", lambda logits, *_: np.ones(len(logits), bool)
+    )
+    review = Review(earbird.scan(tmp_path / "20250501_050000.wav", tmp_path / "survey", ear).folder)
+    assert View(review, Filter(min_conf=0.1)).detections()[0]["audio_score"] > 0.7
+    assert histories(review, Filter([FIRST], 0.5)).heard.ravel().tolist() == [0]

@@ -68,6 +68,11 @@ class Curve:
         )
         return Threshold("more verdicts needed" if hopeful else "out of reach")
 
+    def pointwise(self, chance: float) -> float | None:
+        """The stricter score at which a single detection is right with this chance, by the median curve."""
+        reached = (self.chance[1] >= chance) & (np.cumsum(self.right + self.wrong) > 0)
+        return float(SCORES[reached][0]) if reached.any() else None
+
 
 def check_precision(precision: float) -> None:
     if not 0 < precision < 1:

@@ -26,6 +26,8 @@ from earbird.survey.store import FileState
 _PLAYED_HZ, _MP3_HZ, _MP3_BITS = 48_000, 32_000, 96_000
 _PEAK, _MOST_GAIN = 0.7, 30
 _SHADES, _LEAST_RANGE_DB, _MOST_RANGE_DB = 64, 30, 65
+# From near black through purple and orange to pale yellow, as on the page's live picture.
+_MAGMA = "08060f 1d1147 51127c 822681 b73779 e75263 fc8961 fec488 fcfdbf"
 _NOTE_ROWS, _RUMBLE_ROWS = 12, 5
 _JUMP_FROM_S, _SETTLING_S, _SAME_LENGTH_S = 30, 1, 0.2
 _TIMED_FORMATS = {"format_whitelist": "ogg,mov,matroska"}
@@ -80,9 +82,11 @@ def picture(audio: Audio, *, duration_s: float) -> bytes:
 
 @cache
 def _palette() -> bytes:
-    from matplotlib import colormaps
-
-    return bytes(colormaps["magma"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3].tobytes())
+    colours = np.frombuffer(bytes.fromhex(_MAGMA), np.uint8).reshape(-1, 3)
+    places = np.linspace(0, len(colours) - 1, _SHADES)
+    return np.array(
+        [np.interp(places, range(len(colours)), each) for each in colours.T], np.uint8
+    ).T.tobytes()
 
 
 def read_excerpt(audio: Audio, start_s: float, end_s: float, channel: Channel = "auto") -> Excerpt:

@@ -44,15 +44,15 @@ LEAST_SCORE = 0.1
 VOICE_SCORE = 0.03
 
 _CACHE = ".index.npz"
-_ROW = np.dtype([*FOUND.descr, ("file", "i8"), ("from_voice", "f4")])
+_ROW = np.dtype([*FOUND.descr, ("file", "i8"), ("from_voice", "f4"), ("gated", "?")])
 
 
 @dataclass(frozen=True, eq=False)
 class Index:
     """Birds and other animals from the score `least` up, in order of file and time.
 
-    `columns` are those of `FOUND`, the position in `files`, and the samples between the window and the
-    nearest voice. A window that only its audio score puts here has the log-odds minus infinity.
+    `columns` are those of `FOUND`, the position in `files`, the samples between the window and the nearest
+    voice, and whether the gate doubts it. A window that only its audio score puts here has the log-odds minus infinity.
     """
 
     settings: Settings
@@ -69,7 +69,7 @@ class Index:
 
     def prepared(self) -> "Index":
         """With all that is slow worked out, so that no view waits for it."""
-        _ = self.claims, self.occasions, self.starts_s, self.file_keys
+        _ = self.claims, self.audio_claims, self.occasions, self.starts_s, self.file_keys
         return self
 
     @cached_property
@@ -77,6 +77,11 @@ class Index:
         """The log-odds that thresholds go by: a clear call is not lowered by its context or prior."""
         score, audio = self["log_odds"], self["audio_log_odds"]
         return np.where(audio >= CLEAR, np.maximum(score, audio), score)
+
+    @cached_property
+    def audio_claims(self) -> Doubles:
+        """The log-odds by the window's own sound: no context and no prior, but the gate's word counts."""
+        return np.where(self["gated"], -np.inf, self["audio_log_odds"])
 
     @cached_property
     def positions(self) -> NDArray[np.int64]:
@@ -205,6 +210,8 @@ class _Finder:
         found = np.concatenate([found[self._wild[found["label"]]], self._by_audio(stored, found, prior)])
         found, rows = found[np.argsort(found["start"], kind="stable")], np.empty(len(found), _ROW)
         rows[list(FOUND.names or ())], rows["file"] = found, file
+        no_bird = stored.pieces["start"][stored.fates == Fate.NO_BIRD]
+        rows["gated"] = self._birds[found["label"]] & np.isin(found["start"], no_bird)
         spoken = self._humans[stored.scores["label"]] & (stored.scores["log_odds"] >= self._voice)
         rows["from_voice"] = _distances(found, stored.pieces[stored.scores["piece"][spoken]])
         return rows

@@ -91,7 +91,7 @@ def histories(
     days = _occasions(stretches["day"][dated], chosen, occasion_days)
     sites = np.flatnonzero([chosen.site in (None, name) for name in index.effort.sites])
     cells = sites.searchsorted(stretches["site"]) * len(days) + (stretches["day"] - days.start) // days.step
-    rows = view.passing(index["audio_log_odds"])
+    rows = view.passing(index.audio_claims)
     rows = rows[dated[index.stretches[rows]] & np.isin(reviewed.marks[rows], (UNJUDGED, UNSURE, RIGHT))]
     confirmed = [(name, at) for name, at in reviewed.confirmed if dated[at]]
     species = _species(view, index["label"][rows], {name for name, _ in confirmed})

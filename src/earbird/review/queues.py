@@ -37,7 +37,7 @@ def presence_queue(
     """
     view = View(review, replace(chosen, verdict="any"))
     index, reviewed = view.index, view.reviewed
-    rows = view.passing(np.maximum(index.claims, index["audio_log_odds"]))
+    rows = view.passing(np.maximum(index.claims, index.audio_claims))
     occasions, size = index.occasions.take(rows), int(index.occasions.max(initial=-1)) + 1
     one_row = np.full(size, -1)
     one_row[occasions] = rows

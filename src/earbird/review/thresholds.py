@@ -15,7 +15,7 @@ from earbird.tables import SPECIES_COLUMNS, number_in, read_table, write_table
 
 COLUMNS = (
     *("scientific_name", "common_name", "threshold", "status", "right", "wrong"),
-    *("kept", "precision", "precision_low", "audio_threshold"),
+    *("kept", "precision", "precision_low", "audio_threshold", "pointwise_threshold"),
 )
 _NAMES = (*SPECIES_COLUMNS, "common_name")
 
@@ -23,7 +23,7 @@ _NAMES = (*SPECIES_COLUMNS, "common_name")
 def curve_of(reviewed: Reviewed, species: int, *, audio: bool = False) -> Curve:
     """Against the score, or against the audio score."""
     index = reviewed.index
-    log_odds = index["audio_log_odds"] if audio else index.claims
+    log_odds = index.audio_claims if audio else index.claims
     rows = np.flatnonzero((index["label"] == species) & (log_odds >= logit(index.least) - 1e-9))
     return fit_curve(log_odds[rows], reviewed.marks[rows] == RIGHT, IS_REJECTED[reviewed.marks[rows]])
 
@@ -39,8 +39,9 @@ def fit_thresholds(review: Review, precision: float) -> list[dict[str, Any]]:
             curve_of(reviewed, species, audio=True).threshold(precision),
         )
         cells = label.id, label.common_name, found.score, found.status, int(curve.right.sum())
-        fitted = int(curve.wrong.sum()), found.kept, found.precision, found.precision_low, by_audio.score
-        rows.append(dict(zip(COLUMNS, (*cells, *fitted), strict=True)))
+        fitted = int(curve.wrong.sum()), found.kept, found.precision, found.precision_low
+        others = by_audio.score, curve.pointwise(precision) if found.status == "ok" else None
+        rows.append(dict(zip(COLUMNS, (*cells, *fitted, *others), strict=True)))
     return rows
 
 

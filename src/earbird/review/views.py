@@ -72,14 +72,18 @@ class View:
 
     def passing(self, log_odds: Doubles) -> Rows:
         index, chosen = self.index, self.chosen
-        kept = log_odds >= self.least.take(index["label"])
+        if len(labels := np.flatnonzero(self.listed)) == 1:
+            rows = np.flatnonzero(index["label"] == labels[0])
+            rows = rows[log_odds.take(rows) >= self.least[labels[0]]]
+        else:
+            rows = np.flatnonzero(log_odds >= self.least.take(index["label"]))
         if not self.within.all():
-            kept &= self.within.take(index.stretches)
+            rows = rows[self.within.take(index.stretches.take(rows))]
         if chosen.unusual is not None:
-            kept &= index["unusual"] == chosen.unusual
+            rows = rows[index["unusual"].take(rows) == chosen.unusual]
         if chosen.verdict != "any":
-            kept &= _MARKS[chosen.verdict].take(self.reviewed.marks)
-        return np.flatnonzero(kept)
+            rows = rows[_MARKS[chosen.verdict].take(self.reviewed.marks.take(rows))]
+        return rows
 
     def species(self) -> list[dict[str, Any]]:
         """The most frequent first. `sites` has its detections at each of the survey's."""

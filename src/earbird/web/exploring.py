@@ -9,17 +9,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
 from earbird.errors import UsageError
-from earbird.review import Filter, View, fit_thresholds, histories, relocate, write_report
+from earbird.review import Filter, Review, View, fit_thresholds, histories, relocate, write_report
 from earbird.review.effort import NO_DAY, date_of
 from earbird.review.excerpts import Excerpt, excerpt_of
 from earbird.review.identity import check_in_place
+from earbird.review.session import Reviewed
 from earbird.review.thresholds import usable
 from earbird.survey.formats import FORMATS, choose_formats
 from earbird.survey.settings import Settings
@@ -37,18 +38,15 @@ _FIRST_READING_S = 0.2
 
 
 def _filter(
-    review: InReview,
     species: str | None = None,
     min_conf: float | None = None,
-    precision: float | None = None,
     site: str | None = None,
     first_day: dt.date | None = None,
     last_day: dt.date | None = None,
     unusual: bool | None = None,
     verdict: Literal["any", "not wrong", "right", "wrong", "none"] = "not wrong",
 ) -> Filter:
-    own = None if precision is None else usable(fit_thresholds(review, precision))
-    return Filter([species] if species else None, min_conf, own, site, first_day, last_day, unusual, verdict)
+    return Filter([species] if species else None, min_conf, None, site, first_day, last_day, unusual, verdict)
 
 
 Chosen = Annotated[Filter, Depends(_filter)]
@@ -86,8 +84,8 @@ def status(key: str, desk: AtDesk) -> Json:
 @router.get("/view")
 def view(review: InReview, chosen: Chosen) -> Json:
     """The list of species stays whole while one of them is chosen."""
-    every = View(review, replace(chosen, species=None))
-    own, species = View(review, chosen) if chosen.species else every, every.species()
+    own = View(review, chosen)
+    species = _species(review, own.reviewed, replace(chosen, species=None))
     richness = [sum(map(bool, counts)) for counts in zip(*(each["sites"] for each in species), strict=True)]
     shown = [each for each in species if not chosen.species or each["scientific_name"] in chosen.species]
     return Json(
@@ -100,6 +98,12 @@ def view(review: InReview, chosen: Chosen) -> Json:
             "hours": own.hours.sum(),
         }
     )
+
+
+@lru_cache(1)
+def _species(review: Review, _: Reviewed, chosen: Filter) -> list[dict[str, Any]]:
+    """Kept for as long as only the chosen species changes."""
+    return View(review, chosen).species()
 
 
 @router.get("/detections")
@@ -151,7 +155,9 @@ def find_moved(review: InReview, there: Folder) -> Json:
 
 
 @router.get("/export")
-def export(review: InReview, chosen: Chosen, form: str = "csv") -> Response:
+def export(review: InReview, chosen: Chosen, form: str = "csv", precision: float | None = None) -> Response:
+    if precision is not None:
+        chosen = replace(chosen, thresholds=usable(fit_thresholds(review, precision)), verdict="any")
     layout = FORMATS[choose_formats([form])[0]]
     return download(
         layout.combined.format(model="earbird"), lambda path: View(review, chosen).export(path, form)

@@ -29,13 +29,14 @@ export function explore({ survey, choices, remember, signal }) {
       remember(chosen());
       judge.href = `#/review/${survey}?${queryOf(chosen())}`;
       try {
-        const [view] = await Promise.all([fetchView(`${path}/view`, chosen()), clips.load({ isNews })]);
+        const view = await fetchView(`${path}/view`, chosen());
         const whose = view.species.find((each) => each.scientific_name === species);
         fill(figures, totals(view, about));
         list.show(view.species, species);
         activity.show(view.activity, whose ? nameOf(whose) : (species ?? "all species"), about.remarks);
         fill(sites, sitesCard(view));
         fill(problem);
+        await clips.load({ isNews });
       } catch (error) {
         if (error.name !== "AbortError") fill(problem, note(error.message, "bad"));
       }

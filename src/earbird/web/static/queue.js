@@ -5,6 +5,7 @@ import { soundOf } from "./sound.js";
 const AROUND_S = 1, LOADED_AHEAD = 4;
 const keyOf = (clip) => [clip.recording, clip.start_s, clip.scientific_name].join();
 const occasionOf = (clip) => JSON.stringify([clip.scientific_name, clip.site, clip.day]);
+const without = (clips, others) => clips.filter((clip) => !others.some((each) => keyOf(each) === keyOf(clip)));
 
 export class Queue {
   clips = [];
@@ -15,6 +16,7 @@ export class Queue {
   #sending = Promise.resolve();
   #unsent = new Set();
   #turn = 0;
+  #undoing = 0;
 
   /** `on.change()` hears of each step, `on.stored()` of what the server has taken, and `on.error(error)`. */
   constructor(survey, kind, query, on) {
@@ -23,6 +25,7 @@ export class Queue {
 
   /** With `anew`, the clip in front may be replaced too. */
   async refill({ anew = false } = {}) {
+    if (this.#undoing) return;
     const [turn, unsent, before] = [++this.#turn, [...this.#unsent], this.done.length];
     const { clips, ...counts } = await get(`${this.path}/${this.kind}`, { ...this.query, skipped: [...this.skipped].join() });
     if (turn !== this.#turn) return;
@@ -31,7 +34,7 @@ export class Queue {
     const open = clips.filter((clip) => !since.some((verdict) => this.#settles(verdict, clip)));
     const front = anew ? [] : this.clips.slice(0, 1);
     if (anew) this.#sounds.clear();
-    this.clips = [...front, ...open.filter((clip) => !front.some((each) => keyOf(each) === keyOf(clip)))];
+    this.clips = [...front, ...without(open, front)];
     this.counts = counts;
     this.#moved();
   }
@@ -48,6 +51,7 @@ export class Queue {
 
   judge(answer, instead = "") {
     const verdict = { clip: this.clips[0], answer, instead };
+    verdict.settled = this.clips.filter((clip) => this.#settles(verdict, clip));
     this.done.push(verdict);
     this.#unsent.add(verdict);
     this.clips = this.clips.filter((clip) => !this.#settles(verdict, clip));
@@ -57,7 +61,7 @@ export class Queue {
         verdict.number = (await post(`${this.path}/verdicts`, { ...verdict.clip, answer, instead })).number;
       } catch (error) {
         this.done = this.done.filter((each) => each !== verdict);
-        this.#bringBack(verdict.clip);
+        this.#bringBack(verdict);
         throw new Error(`The verdict was not stored: ${error.message}`);
       } finally {
         this.#unsent.delete(verdict);
@@ -68,10 +72,17 @@ export class Queue {
   undo() {
     const verdict = this.done.pop();
     if (!verdict) return;
-    this.#bringBack(verdict.clip);
-    this.#send(() => verdict.number && remove(`${this.path}/verdicts/${verdict.number}`).catch((error) => {
-      throw new Error(`The verdict was not taken back: ${error.message}`);
-    }));
+    this.#bringBack(verdict);
+    this.#undoing++;
+    this.#send(async () => {
+      try {
+        if (verdict.number) await remove(`${this.path}/verdicts/${verdict.number}`);
+      } catch (error) {
+        throw new Error(`The verdict was not taken back: ${error.message}`);
+      } finally {
+        this.#undoing--;
+      }
+    });
   }
 
   /** Passes over a recording that cannot be read, without a verdict. */
@@ -80,9 +91,9 @@ export class Queue {
     return this.refill({ anew: true });
   }
 
-  #bringBack(clip) {
+  #bringBack({ settled }) {
     this.#turn++;
-    this.clips = [clip, ...this.clips.filter((each) => keyOf(each) !== keyOf(clip))];
+    this.clips = [...settled, ...without(this.clips, settled)];
     this.#moved();
   }
 
