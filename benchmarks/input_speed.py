@@ -1,6 +1,6 @@
 """`earbird scan` with default settings against the `birdnet` package, on every kind of input.
 
-Usage: python benchmarks/input_speed.py FOLDER --peer-python PYTHON --peer-models FOLDER [--minutes M] [NAME...]
+Usage: python benchmarks/input_speed.py FOLDER --peer-python PYTHON --peer-models FOLDER [NAME...]
 
 Each input is made of FOLDER's recordings. BirdNET must be installed.
 """

@@ -59,9 +59,8 @@ def prepare(folder, files, verdicts):
         started, used = time.perf_counter(), time.process_time()
         review = Review(folder)
         print(f"{what}: {time.perf_counter() - started:.1f} s ({time.process_time() - used:.1f} s of CPU)")
-    print(
-        f"{len(View(review).rows):,} detections, and {len(View(review, Filter(min_conf=0.1)).rows):,} from 0.1"
-    )
+    usual, faint = (len(View(review, each).rows) for each in (Filter(), Filter(min_conf=0.1)))
+    print(f"{usual:,} detections, and {faint:,} from 0.1")
     judged = sample_queue(review, "Avis species0", count=verdicts).clips
     fill_with_noise(presence_queue(review, count=3 * CLIPS).clips)
     for clip in judged:

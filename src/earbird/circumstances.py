@@ -38,11 +38,11 @@ class Circumstances:
             if value is not None and not (math.isfinite(value) and low <= value <= high):
                 raise ValueError(f"the {name} is {value:g}, not from {low} to {high}")
 
-    def starting(self, start: dt.datetime) -> "Circumstances":
+    def starting(self, start: dt.datetime) -> Circumstances:
         zone = None if (offset := start.utcoffset()) is None else dt.timezone(offset)
         return replace(self, date=start.date(), time=start.time(), clock_zone=zone)
 
-    def over(self, other: "Circumstances") -> "Circumstances":
+    def over(self, other: Circumstances) -> Circumstances:
         """These, and the other's where these say nothing. A time comes with its own zone or with none."""
         zone: dict[str, Any] = {} if self.time is None else {"clock_zone": self.clock_zone}
         return replace(other, **self._known() | zone)
@@ -55,7 +55,7 @@ class Circumstances:
         return json.dumps(self._known(), default=_plain)
 
     @staticmethod
-    def from_json(text: str) -> "Circumstances":
+    def from_json(text: str) -> Circumstances:
         readers = {"date": dt.date.fromisoformat, "time": dt.time.fromisoformat}
         read: dict[str, Callable[[Any], Any]] = {**readers, "clock_zone": _zone, "timezone": _zone}
         return Circumstances(**{k: read[k](v) if k in read else v for k, v in json.loads(text).items()})

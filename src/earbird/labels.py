@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from earbird.errors import UsageError
 from earbird.progress import Listener
 
-Kind: TypeAlias = Literal["bird", "animal", "human", "noise"]
+type Kind = Literal["bird", "animal", "human", "noise"]
 
 _BULLET = re.compile(r"^\s*(\d+[.)]|[-*•])\s+")
 _PARTS = re.compile(r'[,;\t|()"#]| [-\u2013\u2014] ')

@@ -5,21 +5,19 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import TypeVar
 
 from earbird.errors import AudioError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _QUEUED_PER_CORE = 16
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def each_recording(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result | AudioError]:
+def each_recording[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result | AudioError]:
     """The result for each item, in order, or the error of a recording that could not be read."""
     pool = ThreadPoolExecutor(usable_cores())
     jobs = (pool.submit(work, item) for item in items)
@@ -35,7 +33,7 @@ def each_recording(work: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         pool.shutdown(cancel_futures=True)
 
 
-def interleaved(streams: Iterator[Iterator[Item]], *, threads: int) -> Generator[Item]:
+def interleaved[Item](streams: Iterator[Iterator[Item]], *, threads: int) -> Generator[Item]:
     """The items of all streams as they come, each stream's in its own order. `threads` are read at a time."""
     if threads == 1:
         for stream in streams:

@@ -31,13 +31,13 @@ def train(
     keep_base_species: bool = False,
     scheduler: str | None = None,
     **options: Unpack[Options],
-) -> "HeadTraining": ...
+) -> HeadTraining: ...
 
 
 @overload
 def train(
     data: StrPath | Iterable[StrPath], output: StrPath, *, recipe: StrPath = ..., **options: Unpack[Options]
-) -> "Training": ...
+) -> Training: ...
 
 
 def train(
@@ -49,7 +49,7 @@ def train(
     scheduler: str | None = None,
     recipe: StrPath = "default",
     **options: Unpack[Options],
-) -> "HeadTraining | Training":
+) -> HeadTraining | Training:
     """Train on catalogues and write `output`/model.onnx. The same call goes on after an interruption.
 
     With a `base`, the model learns on that one's embeddings, and `keep_base_species` keeps its other species.

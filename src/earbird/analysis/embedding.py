@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +30,8 @@ from earbird.storage import home, write_atomically
 # Part of every key: raise it when the same file would give other pieces.
 _VERSION = 1
 
-_Part: TypeAlias = tuple[Doubles, Floats, NDArray[Any]]
-Runner: TypeAlias = Callable[[Sequence[Span], Job[_Part]], Generator[Outcome[_Part]]]
+type _Part = tuple[Doubles, Floats, NDArray[Any]]
+type Runner = Callable[[Sequence[Span], Job[_Part]], Generator[Outcome[_Part]]]
 
 
 @dataclass(frozen=True)

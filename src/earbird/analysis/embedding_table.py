@@ -98,7 +98,7 @@ def _write_parquet(
             "end_s": Array.from_numpy(spans_s[rows, 1].copy()),
             "embedding": fixed_size_list_array(Array.from_buffer(values[rows].ravel().data), values.shape[1]),
         }
-        return RecordBatch.from_pydict(columns, metadata=about)
+        return RecordBatch.from_pydict({**columns}, metadata=about)
 
     batches = [batch(slice(at, at + _ROWS_A_GROUP)) for at in range(0, len(names), _ROWS_A_GROUP)]
     write_parquet(Table.from_batches(batches), file, compression="snappy", max_row_group_size=_ROWS_A_GROUP)

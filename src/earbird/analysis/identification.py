@@ -55,7 +55,7 @@ class Identification:
         found = [f"{species.scientific_name} {species.score:.2f}" for species in self.detected]
         return f"<Identification of {self.file} by {self.model}: {self.status}, detected {found}>"
 
-    def made_in(self, known: Circumstances) -> "Identification":
+    def made_in(self, known: Circumstances) -> Identification:
         start = known.start_time
         return replace(self, start_time=start, lat=known.lat, lon=known.lon, elevation_m=known.elevation_m)
 

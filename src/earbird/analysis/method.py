@@ -30,14 +30,14 @@ class Method:
     top_hz: float = math.inf
 
     @staticmethod
-    def of(model: Metadata) -> "Method":
+    def of(model: Metadata) -> Method:
         return Method(model.rate_hz, model.cutter, model.resampling == "window", top_hz=model.top_hz)
 
     @property
     def needs_whole(self) -> bool:
         return self.whole and not isinstance(self.cutter, Windows)
 
-    def listening(self, *, raw: bool, channel: int | None) -> "Method":
+    def listening(self, *, raw: bool, channel: int | None) -> Method:
         """As `identify` and `scan` listen."""
         if channel is not None and channel < 1:
             raise UsageError(f"the channel is {channel}, but channels count from 1")

@@ -58,7 +58,7 @@ def load_model(
     fast: bool = False,
     device: str = "auto",
     listener: Listener = QUIET,
-) -> "Model":
+) -> Model:
     """Load a model by its name, its file or its training run, with common names in `language`.
 
     The default is the one chosen, else BirdNET if it is installed, else `starter`. `fast` allows bfloat16.
@@ -141,9 +141,11 @@ class Model:
             verdict = self._verdict(tally, None if raw else known, thresholds)
             return rank_species(tally, self.metadata, verdict, classes, top=top).made_in(known)
 
-        return map(result, tally_recordings(recordings, self.runtime, method, leasts, listener), known)
+        return map(
+            result, tally_recordings(recordings, self.runtime, method, leasts, listener), known, strict=True
+        )
 
-    def embed(self, audio: StrPath | NDArray[Any], rate_hz: int | None = None) -> "Embeddings":
+    def embed(self, audio: StrPath | NDArray[Any], rate_hz: int | None = None) -> Embeddings:
         """The embedding of each piece of a file, or of an array with its sample rate."""
         from earbird.analysis.embedding_table import embed_recording
 

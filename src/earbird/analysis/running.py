@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 from earbird.analysis.method import Method
 from earbird.analysis.scoring import ScoredUnit, score_units
@@ -11,8 +10,6 @@ from earbird.analysis.units import CutUnit, cut_recording
 from earbird.models.metadata import Metadata
 from earbird.models.runtime import Runtime
 from earbird.parallel import interleaved
-
-Result = TypeVar("Result")
 
 _WORKERS_A_DECODER = 4
 
@@ -27,7 +24,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Job(Generic[Result]):
+class Job[Result]:
     """`digest` makes of a scored unit what is kept of it."""
 
     method: Method
@@ -35,14 +32,14 @@ class Job(Generic[Result]):
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Result]):
+class Outcome[Result]:
     """A unit without its audio, and its result unless it has an error."""
 
     cut: CutUnit
     result: Result | None = None
 
 
-def run_here(
+def run_here[Result](
     spans: Iterable[Span], job: Job[Result], runtime: Runtime, *, workers: int
 ) -> Generator[Outcome[Result]]:
     """Each file's units come in order."""

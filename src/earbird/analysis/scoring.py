@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import compress
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +19,7 @@ from earbird.models.runtime import Runtime
 # Decoding runs ahead by this many pieces for each worker, which bounds the memory in use.
 _QUEUED_PER_WORKER = 16
 
-_Batch: TypeAlias = tuple[list[Fate], tuple[Floats, Floats] | None]
+type _Batch = tuple[list[Fate], tuple[Floats, Floats] | None]
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1_000, 1_000_000
 MAX_CHANNELS = 64
@@ -27,7 +27,7 @@ class Block:
     def stop(self) -> int:
         return self.start + len(self.samples)
 
-    def within(self, start: int, stop: int | None) -> "Block":
+    def within(self, start: int, stop: int | None) -> Block:
         """The part that lies in a range of positions; it may be empty."""
         end = None if stop is None else max(stop - self.start, 0)
         return Block(max(start, self.start), self.samples[max(start - self.start, 0) : end])

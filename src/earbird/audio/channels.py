@@ -7,14 +7,14 @@ would cancel another, drops a dead one, and turns down one whose noise would dro
 import math
 from collections import deque
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earbird.audio.blocks import Floats
 
-Channel: TypeAlias = Literal["auto", "mean"] | int
+type Channel = Literal["auto", "mean"] | int
 
 # Each segment on a fixed grid has its own weights. It is shorter where it would take too much memory.
 _SEGMENT_S, _MOST_VALUES, _FADE_S = 3, 1 << 23, 0.01

@@ -145,7 +145,7 @@ class CompressedSource:
                 first = next(frames, None)
                 if first is not None and first.pts is not None and first.pts <= start:
                     return first.pts, chain([first], frames)
-            except (av.FFmpegError, OSError):
+            except av.FFmpegError, OSError:
                 pass
             # The seek missed, as it does past the end. Reading from the start cannot.
             self._open()

@@ -4,15 +4,14 @@ import re
 from collections.abc import Iterator
 from itertools import chain, groupby
 from pathlib import Path
-from typing import TypeAlias
 
 import av
 
 from earbird.audio.blocks import CUT_OFF
 
-Packet: TypeAlias = "av.Packet[av.AudioStream]"
+type Packet = "av.Packet[av.AudioStream]"
 # A packet, or the seconds that were lost.
-Step: TypeAlias = "Packet | float"
+type Step = "Packet | float"
 
 UNDECODABLE = "parts of it could not be decoded"
 _ENDS_ABRUPTLY = "it breaks off in the middle of its sound"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import soxr
@@ -15,7 +15,7 @@ from earbird.audio.stream import MonoStream
 from earbird.errors import AudioError
 from earbird.storage import StrPath
 
-Audio: TypeAlias = StrPath | Samples
+type Audio = StrPath | Samples
 
 # BirdCLEF's longest soundscape lasts 2 h 18 min.
 LONGEST_WHOLE_H = 3

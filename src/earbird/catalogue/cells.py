@@ -1,11 +1,11 @@
 """What the names and values in every kind of catalogue mean."""
 
 import re
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from earbird.labels import Kind, name_key
 
-Split: TypeAlias = Literal["", "train", "validation", "test"]
+type Split = Literal["", "train", "validation", "test"]
 
 SPLITS: dict[str, Split] = {
     "": "",

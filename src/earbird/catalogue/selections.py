@@ -35,7 +35,7 @@ class Sounds:
             self._by_stem[name_key(path.stem)].append(path.absolute())
 
     @staticmethod
-    def around(folder: Path) -> "Sounds":
+    def around(folder: Path) -> Sounds:
         """Those in a folder, and in folders such as `audio` inside it or beside it."""
         folder = folder.resolve()
         near = (each for each in (*folder.glob("*"), *folder.parent.glob("*")) if each != folder)
@@ -119,7 +119,7 @@ def read_selections(path: Path, sounds: Sounds) -> Source:
 
 
 def _shared(first: Sequence[str], second: Sequence[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, first, second)))
+    return sum(takewhile(bool, map(str.__eq__, first, second, strict=False)))
 
 
 def _is_raven(path: Path) -> bool:

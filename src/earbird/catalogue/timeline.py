@@ -3,14 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from earbird.audio.blocks import Floats
 from earbird.catalogue.recordings import Recording
 
-Span: TypeAlias = tuple[float, float]
+type Span = tuple[float, float]
 
 _WHOLE = (0.0, math.inf)
 _PRESENT, _UNSURE, _ABSENT, _COMPLETE = range(4)
@@ -22,7 +21,7 @@ def combined_labels(parts: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Flo
     """The (target, known) of stretches that are joined or mixed."""
     if len(parts) == 1:
         return parts[0]
-    target = np.max([target for target, _ in parts], axis=0)
+    target: Floats = np.max([target for target, _ in parts], axis=0)
     return target, np.maximum(np.min([known for _, known in parts], axis=0), target)
 
 

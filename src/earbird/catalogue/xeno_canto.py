@@ -103,7 +103,7 @@ def search(client: PoliteClient, tags: Mapping[str, str], listener: Listener) ->
         reply = client.ask("/api/3/recordings", {"query": query, "per_page": _PER_PAGE, "page": page})
         try:
             pages, found = int(reply["numPages"]), [_offer(each, client) for each in reply["recordings"]]
-        except (LookupError, TypeError, ValueError, AttributeError):
+        except LookupError, TypeError, ValueError, AttributeError:
             raise DownloadError("the server's reply is not a page of recordings", 200) from None
         if pages > _MOST_PAGES:
             raise UsageError(

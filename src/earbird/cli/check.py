@@ -58,7 +58,7 @@ def check(arguments: Namespace) -> int:
     return 0 if result.ok else 1
 
 
-def _print(result: "DataCheck", most: int | None) -> None:
+def _print(result: DataCheck, most: int | None) -> None:
     from earbird.evaluation.findings import TITLES
 
     print(f"Recordings: {result.recordings} ({result.duration_s / 60:.0f} min). Classes: {result.classes}.")
@@ -81,7 +81,7 @@ def _print(result: "DataCheck", most: int | None) -> None:
     print(f"\n{verdict if result.ok else 'Put the serious findings right before you train.'}")
 
 
-def _shortened(finding: "Finding") -> str:
+def _shortened(finding: Finding) -> str:
     """The message, with paths from the current folder where they lie under it."""
     message = finding.message
     for path in (path for path in map(Path, finding.files) if path.is_relative_to(Path.cwd())):

@@ -91,7 +91,7 @@ def subset(arguments: Namespace) -> int:
     return _write(with_species(catalogue, set(names)), arguments)
 
 
-def _read(arguments: Namespace, listener: Listener) -> "Catalogue":
+def _read(arguments: Namespace, listener: Listener) -> Catalogue:
     from earbird.catalogue.reading import read_catalogue, report_problems
 
     check_output(arguments.output, suffixes=(".csv",), inputs=arguments.data)
@@ -100,7 +100,7 @@ def _read(arguments: Namespace, listener: Listener) -> "Catalogue":
     return catalogue
 
 
-def _write(catalogue: "Catalogue", arguments: Namespace) -> int:
+def _write(catalogue: Catalogue, arguments: Namespace) -> int:
     from earbird.catalogue.rows import write_catalogue
 
     write_catalogue(catalogue, arguments.output)

@@ -126,7 +126,7 @@ def _report_unknown(model: str, unknown: Sequence[str], fate: str) -> None:
         complain(f"{model} lacks {len(unknown)} of the species, {fate}: {names}")
 
 
-def _print(comparison: "Comparison", examples: str) -> None:
+def _print(comparison: Comparison, examples: str) -> None:
     for result in comparison.evaluations:
         print(f"{plain(result.model)} on {result.recordings} {examples}, among {result.classes} species:")
         print_figures(result.metrics)

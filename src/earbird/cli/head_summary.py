@@ -14,7 +14,7 @@ _ENOUGH = 3
 _FIGURES = {"map": "MAP", "cmap": "cmAP"}
 
 
-def print_head_summary(result: "HeadTraining") -> None:
+def print_head_summary(result: HeadTraining) -> None:
     from earbird.evaluation.thresholds import LEAST_FOR_OWN
 
     print(plain(f"Wrote {result.model_path}: {result.species} classes learnt on {result.base}."))
@@ -46,7 +46,7 @@ def print_head_summary(result: "HeadTraining") -> None:
             print(textwrap.fill(plain(f"{note}: {names}."), 110))
 
 
-def _row(result: "ClassResult") -> tuple[str, ...]:
+def _row(result: ClassResult) -> tuple[str, ...]:
     name = result.scientific_name + (f" ({result.common_name})" if result.common_name else "")
     threshold = f"{result.threshold:.2f}" + " pooled" * result.pooled
     if not result.tested:

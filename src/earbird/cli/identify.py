@@ -105,11 +105,11 @@ def _expand(files: Sequence[str]) -> tuple[list[str], list[str]]:
     return paths, problems
 
 
-def _print_json(result: "Identification", species: Sequence["Species"]) -> None:
+def _print_json(result: Identification, species: Sequence[Species]) -> None:
     print(json.dumps(vars(result) | {"species": [asdict(each) for each in species]}), flush=True)
 
 
-def _print_table(result: "Identification", species: Sequence["Species"]) -> None:
+def _print_table(result: Identification, species: Sequence[Species]) -> None:
     if result.status == "failed":
         return
     print(plain(f"{result.file} ({_clock(result.duration_s)}, model {result.model})"))
@@ -125,11 +125,11 @@ def _print_table(result: "Identification", species: Sequence["Species"]) -> None
     print(flush=True)
 
 
-def _name(species: "Species") -> str:
+def _name(species: Species) -> str:
     return species.scientific_name + ("" if species.kind == "bird" else f" ({species.kind})")
 
 
-def _heard(species: "Species") -> str:
+def _heard(species: Species) -> str:
     if not species.detected:
         return ""
     times = [f"{_clock(start)}-{_clock(end)}" for start, end in species.heard_s[:_TIMES_SHOWN]]

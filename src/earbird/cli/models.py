@@ -105,7 +105,7 @@ def add(arguments: Namespace) -> int:
     return 0
 
 
-def _install(name: str, source: Path | None, facts: "Facts") -> list[str]:
+def _install(name: str, source: Path | None, facts: Facts) -> list[str]:
     from earbird.models.importers.adding import add_model
 
     with display() as listener:

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
+type Commands = "_SubParsersAction[ArgumentParser]"
 
 
 def add_command(commands: Commands, name: str, run: Callable[[Namespace], int]) -> ArgumentParser:

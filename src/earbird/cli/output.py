@@ -31,10 +31,10 @@ def print_columns(rows: Iterable[Sequence[str]], *, indent: str = "") -> None:
     cells = [[plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print((indent + "  ".join(map(str.ljust, row, widths))).rstrip())
+        print((indent + "  ".join(map(str.ljust, row, widths, strict=True))).rstrip())
 
 
-def print_figures(figures: Mapping[str, "Estimate"]) -> None:
+def print_figures(figures: Mapping[str, Estimate]) -> None:
     from earbird.evaluation.figures import TITLES
 
     rows = (
@@ -44,7 +44,7 @@ def print_figures(figures: Mapping[str, "Estimate"]) -> None:
     print_columns([("", "Value", "95% interval", "Recordings"), *rows], indent="  ")
 
 
-def print_spread(name: str, figures: Mapping[str, "Spread"]) -> None:
+def print_spread(name: str, figures: Mapping[str, Spread]) -> None:
     from earbird.evaluation.figures import TITLES
 
     print(f"{plain(name)}, mean and standard deviation over its seeds:")
@@ -91,7 +91,7 @@ def display() -> Iterator[Display]:
         shown.close()
 
 
-def _start_bar() -> "Progress":
+def _start_bar() -> Progress:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 

@@ -91,7 +91,7 @@ def _add_voices(parser: ArgumentParser) -> None:
     )
 
 
-def _opened(arguments: Namespace, listener: Listener, *, audio: bool = False) -> tuple["Review", "Filter"]:
+def _opened(arguments: Namespace, listener: Listener, *, audio: bool = False) -> tuple[Review, Filter]:
     from earbird.review import Filter, Review
 
     days = _day(arguments.first_day), _day(arguments.last_day)
@@ -104,7 +104,7 @@ def _opened(arguments: Namespace, listener: Listener, *, audio: bool = False) ->
     return review, Filter(species, arguments.min_conf, thresholds, arguments.site, *days, verdict=verdict)
 
 
-def _day(text: str | None) -> "dt.date | None":
+def _day(text: str | None) -> dt.date | None:
     from earbird.catalogue.dates import moment_in
 
     try:

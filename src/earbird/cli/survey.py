@@ -143,14 +143,14 @@ def rescore(arguments: Namespace) -> int:
 def export(arguments: Namespace) -> int:
     """Write a survey's tables anew, with another threshold, species list, place or format."""
     with display() as listener:
-        choices = _choices(arguments) | {"thresholds": own_thresholds(arguments, listener)}
+        choices: dict[str, Any] = _choices(arguments) | {"thresholds": own_thresholds(arguments, listener)}
         survey = earbird.open_survey(arguments.survey, listener=listener, **choices)
         tables = survey.export(arguments.format, per_file=arguments.per_file, listener=listener)
     _summarise(survey, tables)
     return 0
 
 
-def _summarise(survey: "Survey", tables: Sequence[Path]) -> None:
+def _summarise(survey: Survey, tables: Sequence[Path]) -> None:
     files, species = survey.files(), survey.species()
     hours = sum(each["duration_s"] or 0 for each in files) / 3600
     fates = ", ".join(

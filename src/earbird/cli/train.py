@@ -70,7 +70,7 @@ def run(arguments: Namespace) -> int:
     return 1 if any(each.failures for each in results) else 0
 
 
-def _train(arguments: Namespace, folder: Path, seed: int | None) -> "HeadTraining | Training":
+def _train(arguments: Namespace, folder: Path, seed: int | None) -> HeadTraining | Training:
     kinds = {name: vars(arguments)[name] for name in ("base", "keep_base_species", "scheduler", "recipe")}
     try:
         with display() as listener:
@@ -100,7 +100,7 @@ def _leads() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def _print_summary(result: "Training") -> None:
+def _print_summary(result: Training) -> None:
     print(f"Wrote {plain(str(result.model_path))}: {result.species} species, {result.steps} steps.")
     print(f"It has the weights of epoch {round(result.kept_epoch, 1):g} of {round(result.epochs, 1):g}.")
     print(f"Its logits are within {result.export_difference:.2g} of torch's.")

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earbird.audio.blocks import Floats
 
-Flags: TypeAlias = NDArray[np.bool_]
-Interval: TypeAlias = tuple[int, int]
+type Flags = NDArray[np.bool_]
+type Interval = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Piece:
     values: Floats
     intervals: tuple[Interval, ...]
 
-    def moved(self, samples: int) -> "Piece":
+    def moved(self, samples: int) -> Piece:
         return Piece(self.values, tuple((start + samples, stop + samples) for start, stop in self.intervals))
 
 

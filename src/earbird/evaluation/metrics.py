@@ -1,7 +1,6 @@
 """Ranking metrics. Scores and truths have the shape (recordings, classes); ties count against the model."""
 
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +8,8 @@ from numpy.typing import NDArray
 from earbird.cutters.pieces import Flags
 from earbird.models.pooling import Doubles
 
-Numbers: TypeAlias = NDArray[np.floating]
-Weights: TypeAlias = NDArray[np.floating] | NDArray[np.uint8]
+type Numbers = NDArray[np.floating]
+type Weights = NDArray[np.floating] | NDArray[np.uint8]
 
 # So many bytes cannot overflow a sum of 16 bits.
 _PAIRS_AT_ONCE = 256

@@ -7,7 +7,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -26,7 +25,7 @@ BY_INTERVAL = ("2018-soundscape", "kaggle")
 ROW_ID = "row_id"
 
 # A media id, an interval's number or None, a class's code, and its score.
-_Line: TypeAlias = tuple[str, int | None, str, float]
+type _Line = tuple[str, int | None, str, float]
 
 
 def by_name(recordings: Sequence[Recording], name_of: Callable[[Recording], str]) -> dict[str, Recording]:

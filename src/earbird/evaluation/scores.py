@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from earbird.models.pooling import Doubles, Maximum
 from earbird.progress import Listener
 
 # A recording, and the number of one of its intervals or None for the whole.
-Key: TypeAlias = tuple[Path, int | None]
+type Key = tuple[Path, int | None]
 
 
 @dataclass(frozen=True)

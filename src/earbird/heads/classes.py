@@ -26,7 +26,7 @@ class HeadClasses:
     sources: tuple[int | None, ...]
 
     @staticmethod
-    def of(named: Sequence[Label], base: Metadata) -> "HeadClasses":
+    def of(named: Sequence[Label], base: Metadata) -> HeadClasses:
         index = LabelIndex(base.labels)
         completed = {label.id: _completed(label, index, base) for label in named}
         labels = {label.id: label for label in sorted(completed.values(), key=lambda each: each.id)}

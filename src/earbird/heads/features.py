@@ -22,7 +22,7 @@ class Features:
     variances: Floats
 
     @staticmethod
-    def of(embeddings: Sequence[Floats], rng: np.random.Generator) -> "Features":
+    def of(embeddings: Sequence[Floats], rng: np.random.Generator) -> Features:
         """From the embeddings (pieces, width) of each bag."""
         pieces = [piece for each in embeddings for piece in each]
         sample = np.array([pieces[at] for at in rng.permutation(len(pieces))[:_LANDMARKS]])

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from earbird.cutters.pieces import Flags
 from earbird.heads.examples import Example, class_shares
 from earbird.labels import name_key
 
-Folds: TypeAlias = NDArray[np.intp]
+type Folds = NDArray[np.intp]
 
 FOLDS = 5
 # In place of a fold's number, for what is marked `validation` and what is made up.

@@ -104,7 +104,7 @@ class Metadata:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, ensure_ascii=False)
 
     @staticmethod
-    def from_json(text: str, *, source: str) -> "Metadata":
+    def from_json(text: str, *, source: str) -> Metadata:
         try:
             fields = dict(json.loads(text))
             if (version := fields.pop("format_version")) > FORMAT_VERSION:

@@ -5,12 +5,12 @@ stretches merges into that of both, so no recording's scores are ever held whole
 """
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Doubles: TypeAlias = NDArray[np.float64]
+type Doubles = NDArray[np.float64]
 
 
 def sigmoid(logits: ArrayLike) -> Doubles:
@@ -119,7 +119,7 @@ class Maximum:
         return sigmoid(evidence)
 
 
-Pooling: TypeAlias = LogMeanExp | Mean | TopVariance | Maximum
+type Pooling = LogMeanExp | Mean | TopVariance | Maximum
 
 POOLINGS: dict[str, type[Pooling]] = {
     "weighted_log_mean_exp": LogMeanExp,

@@ -107,7 +107,7 @@ class Runtime:
         self.batch = 1 if self._session.get_inputs()[0].shape[:1] == [1] else most
 
     @staticmethod
-    def open(path: Path, device: str = "auto") -> "Runtime":
+    def open(path: Path, device: str = "auto") -> Runtime:
         return Runtime(path, source=str(path), device=device)
 
     @cached_property

@@ -44,15 +44,15 @@ def plot_identifications(results: Sequence[Identification], path: Path) -> None:
 
 def _draw_spectrogram(axes: Axes, result: Identification) -> None:
     picture = overview(result.file, duration_s=result.duration_s)
-    quiet_db = float(np.median(picture.levels_db))
+    quiet_db, top_db = float(np.median(picture.levels_db)), float(picture.levels_db.max())
     axes.imshow(
         picture.levels_db,
         origin="lower",
         aspect="auto",
         cmap="gray_r",
         extent=(0, picture.duration_s, 0, picture.top_hz / 1000),
-        vmin=max(quiet_db - 5, picture.levels_db.max() - 70),
-        vmax=max(picture.levels_db.max(), quiet_db + 30),
+        vmin=max(quiet_db - 5, top_db - 70),
+        vmax=max(top_db, quiet_db + 30),
     )
     title = f"{Path(result.file).name} (model {result.model})".encode(errors="replace").decode()
     axes.set_title(title, loc="left")

@@ -25,7 +25,7 @@ class Step:
     frames: int
 
     @staticmethod
-    def of(title: str, image: NDArray[Any]) -> "Step":
+    def of(title: str, image: NDArray[Any]) -> Step:
         """Each column keeps the largest of its frames, so that short calls show in long recordings."""
         image = np.atleast_2d(image)
         frames = image.shape[1]

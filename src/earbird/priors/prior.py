@@ -63,7 +63,7 @@ class Prior:
         return expected & ~is_unusual(self.shifts(known)), occurrence
 
     def _occurrence(self, lat: float, lon: float, date: dt.date | None) -> Doubles:
-        return self.ranges.occurrence(lat, lon, date) if self.ranges else self._none + np.nan
+        return self.ranges.occurrence(lat, lon, date) if self.ranges else np.full(len(self._none), np.nan)
 
     def _compute(
         self, lat: float | None, lon: float | None, date: dt.date | None, elevation_m: float | None

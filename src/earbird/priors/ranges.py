@@ -43,7 +43,7 @@ class Ranges:
         self.content, self.outputs = content, outputs
 
     @staticmethod
-    def among(extras: Mapping[str, str]) -> "Ranges | None":
+    def among(extras: Mapping[str, str]) -> Ranges | None:
         """The range model in a model file's further metadata."""
         if RANGE_KEY not in extras:
             return None

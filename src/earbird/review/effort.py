@@ -153,7 +153,7 @@ def _sunrises(lat: float, lon: float, day: int, offset: dt.timedelta) -> tuple[i
 
     try:
         rise = sunrise(Observer(lat, lon), dt.date.fromordinal(day), dt.timezone(offset))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return ()
     second = day * _DAY_S + rise.hour * _HOUR_S + rise.minute * 60 + rise.second
     return second - _DAY_S, second, second + _DAY_S

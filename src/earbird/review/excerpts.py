@@ -42,13 +42,12 @@ class Excerpt:
         write_wav(content := io.BytesIO(), self.samples, rate_hz=self.rate_hz)
         return content.getvalue()
 
-    def audible(self, rate_hz: int | None = None) -> "Excerpt":
+    def audible(self, rate_hz: int | None = None) -> Excerpt:
         """Louder, since most birds are far from the recorder, and at a rate that browsers play."""
         samples, rate_hz = self.samples - self.samples.mean(), rate_hz or min(self.rate_hz, _PLAYED_HZ)
         samples = soxr.resample(samples, self.rate_hz, rate_hz) if rate_hz != self.rate_hz else samples
-        return Excerpt(
-            samples * _PEAK / max(float(np.abs(samples).max(initial=0)), _PEAK / _MOST_GAIN), rate_hz
-        )
+        gain = _PEAK / max(float(np.abs(samples).max(initial=0)), _PEAK / _MOST_GAIN)
+        return Excerpt(np.asarray(samples * gain, np.float32), rate_hz)
 
     def mp3(self) -> bytes:
         frame = av.AudioFrame.from_ndarray(self.audible(_MP3_HZ).samples[None], format="fltp", layout="mono")

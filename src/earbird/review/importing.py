@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -34,7 +34,7 @@ from earbird.survey.view import Survey, open_survey
 from earbird.tables import TABLE_SUFFIXES, read_text
 
 # By a window's first and last sample and the class, the confidence.
-Scores: TypeAlias = dict[tuple[int, int, int], float]
+type Scores = dict[tuple[int, int, int], float]
 
 _MODEL, _RATE_HZ, _TOP_HZ, _USUAL_THRESHOLD = "BirdNET-Analyzer", 48_000, 15_000.0, 0.25
 _RAVEN_LIST = "BirdNET_SelectionTable.list.txt"

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,7 @@ from earbird.survey.selection import FOUND, Selection
 from earbird.survey.settings import Settings
 from earbird.survey.store import Store, open_store
 
-Rows: TypeAlias = NDArray[np.intp]
+type Rows = NDArray[np.intp]
 
 IMPORTED = "imported"
 
@@ -52,7 +52,8 @@ class Index:
     """Birds and other animals from the score `least` up, in order of file and time.
 
     `columns` are those of `FOUND`, the position in `files`, the samples between the window and the nearest
-    voice, and whether the gate doubts it. A window that only its audio score puts here has the log-odds minus infinity.
+    voice, and whether the gate doubts it. A window that only its audio score puts here has the log-odds
+    minus infinity.
     """
 
     settings: Settings
@@ -67,7 +68,7 @@ class Index:
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self.columns[column]
 
-    def prepared(self) -> "Index":
+    def prepared(self) -> Index:
         """With all that is slow worked out, so that no view waits for it."""
         _ = self.claims, self.audio_claims, self.occasions, self.starts_s, self.file_keys
         return self
@@ -191,7 +192,7 @@ def _cached(path: Path) -> tuple[NDArray[np.uint64], dict[str, NDArray[Any]]]:
         with path.open("rb") as file, np.load(file) as cache:
             keys, *columns = cache.values()
             return keys, dict(zip(names, columns, strict=True))
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
         return np.empty(0, np.uint64), {name: np.empty(0, _ROW[name]) for name in names}
 
 

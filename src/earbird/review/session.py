@@ -23,7 +23,7 @@ from earbird.storage import StrPath
 from earbird.survey.formats import DETECTIONS, FILES
 from earbird.survey.store import DATABASE
 
-ANSWERS: tuple[str, ...] = ("", *get_args(Answer))
+ANSWERS: tuple[str, ...] = ("", *get_args(Answer.__value__))
 UNJUDGED, RIGHT, WRONG, OTHER, UNSURE = range(len(ANSWERS))
 IS_REJECTED = np.isin(range(len(ANSWERS)), (WRONG, OTHER))
 
@@ -122,8 +122,10 @@ class Review:
         With the answer "other", `instead` names the species that was heard. Gives the number for `undo`.
         """
         index = self.index
-        if answer not in get_args(Answer):
-            raise UsageError(f"{answer!r} is no verdict. Choose from: {', '.join(get_args(Answer))}")
+        if answer not in get_args(Answer.__value__):
+            raise UsageError(
+                f"{answer!r} is no verdict. Choose from: {', '.join(get_args(Answer.__value__))}"
+            )
         if (answer == "other") != bool(instead := " ".join(instead.split())):
             raise UsageError('the verdict "other", and no other, needs the species that was heard instead')
         file = index.files[self._position(clip)][0]

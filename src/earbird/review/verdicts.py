@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from earbird.errors import SurveyError
 from earbird.review.identity import content_mark, problem_with
@@ -16,7 +16,7 @@ from earbird.survey.store import FileState
 DATABASE = "verdicts.sqlite"
 FORMAT_VERSION = 1
 
-Answer: TypeAlias = Literal["right", "wrong", "other", "unsure"]
+type Answer = Literal["right", "wrong", "other", "unsure"]
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;

@@ -19,12 +19,12 @@ class Packed:
     directions: NDArray[np.int16]
 
     @staticmethod
-    def of(embeddings: Floats) -> "Packed":
+    def of(embeddings: Floats) -> Packed:
         lengths = np.linalg.norm(embeddings, axis=1).astype("<f4")
         return Packed(lengths, np.rint(embeddings / lengths.clip(1e-30)[:, None] * _ONE).astype("<i2"))
 
     @staticmethod
-    def from_bytes(lengths: bytes, directions: bytes) -> "Packed":
+    def from_bytes(lengths: bytes, directions: bytes) -> Packed:
         own = np.frombuffer(lengths, "<f4")
         return Packed(own, np.frombuffer(directions, "<i2").reshape(len(own), -1))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from earbird.survey.store import FileState
 DETECTIONS, FILES = "detections.csv", "files.csv"
 
 # A single value stands for all rows.
-Columns: TypeAlias = dict[str, NDArray[Any] | str | float]
+type Columns = dict[str, NDArray[Any] | str | float]
 
 
 class Texts:

@@ -21,7 +21,7 @@ class Stored:
     scores: NDArray[Any]
 
     @staticmethod
-    def joined(parts: Sequence["Stored"]) -> "Stored":
+    def joined(parts: Sequence[Stored]) -> Stored:
         if len(parts) == 1:
             return parts[0]
         pieces, fates, scores = map(
@@ -31,7 +31,7 @@ class Stored:
         scores["piece"] += firsts.repeat([len(each.scores) for each in parts])
         return Stored(pieces, fates, scores)
 
-    def from_piece(self, first: int) -> "Stored":
+    def from_piece(self, first: int) -> Stored:
         scores = self.scores[self.scores["piece"] >= first]
         scores["piece"] -= first
         return Stored(self.pieces[first:], self.fates[first:], scores)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from earbird.analysis.model import Model
 from earbird.analysis.whereabouts import Whereabouts, settle
@@ -15,7 +14,7 @@ from earbird.progress import Listener
 from earbird.survey.sources import find_own_model
 from earbird.survey.store import FileState, Store, open_store
 
-Placed: TypeAlias = tuple[FileState, Circumstances]
+type Placed = tuple[FileState, Circumstances]
 
 
 def record_circumstances(

@@ -28,7 +28,7 @@ class Settings:
     # The identity of the embeddings that it keeps, if it keeps any.
     embeddings: str = ""
 
-    def differences(self, new: "Settings") -> list[str]:
+    def differences(self, new: Settings) -> list[str]:
         """Why a scan with the `new` settings cannot join a survey with these."""
         if new.identity != self.identity:
             now = "another of that name" if new.model == self.model else new.model

@@ -45,7 +45,7 @@ _RAVEN_LIST = "raven.list.txt"
 _LONGEST_STEM_BYTES = 160
 
 
-def open_survey(folder: StrPath, *, listener: Listener = QUIET, **options: Unpack[Options]) -> "Survey":
+def open_survey(folder: StrPath, *, listener: Listener = QUIET, **options: Unpack[Options]) -> Survey:
     """A survey's detections under a threshold, a species list, a place and the like, without its audio."""
     choices, where = split_options(options)
     told = Whereabouts(listener, **where)

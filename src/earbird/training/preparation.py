@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from earbird.catalogue.reading import read_training_catalogue, report_problems
 from earbird.catalogue.recordings import Catalogue, Recording
@@ -21,8 +20,6 @@ from earbird.training.examples.cache import CachedAudio, cache_audio
 from earbird.training.examples.piece_cache import CachedPieces, cache_pieces
 from earbird.training.recipe import Recipe
 
-Cached = TypeVar("Cached", CachedAudio, CachedPieces)
-
 
 class _Decoder:
     """Fills the cache on every core, and notes the files that could not be read."""
@@ -37,7 +34,9 @@ class _Decoder:
     def pieces(self, files: Mapping[Path, Sequence[Path]], cutter: Cutter) -> dict[Path, CachedPieces]:
         return self._each(lambda path: cache_pieces(files[path], cutter, rate_hz=self._rate_hz), list(files))
 
-    def _each(self, work: Callable[[Path], Cached], paths: Sequence[Path]) -> dict[Path, Cached]:
+    def _each[Cached: (CachedAudio, CachedPieces)](
+        self, work: Callable[[Path], Cached], paths: Sequence[Path]
+    ) -> dict[Path, Cached]:
         cached = {}
         for done, (path, result) in enumerate(zip(paths, each_recording(work, paths), strict=True), start=1):
             if isinstance(result, AudioError):

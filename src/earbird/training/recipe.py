@@ -62,7 +62,7 @@ class Recipe(settings.Section):
         """Whether training crops anywhere in a recording. Otherwise it takes the cutter's own pieces."""
         return self.cutter.kind == "windows" and self.sampling.kind == "draws" and not self.paths.training
 
-    def of_teachers(self) -> list["Recipe"]:
+    def of_teachers(self) -> list[Recipe]:
         """Each teacher differs in its backbone, its seed, and how long and fast it learns."""
         own, minutes = self.teachers, self.schedule.minutes
         network = self.network if self.network.kind == "timm" else settings.TimmSettings()

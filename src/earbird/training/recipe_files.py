@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -13,7 +13,7 @@ from earbird.tables import read_text
 from earbird.training.configuration import read_configuration
 from earbird.training.recipe import Recipe
 
-Sections: TypeAlias = Mapping[str, Any]
+type Sections = Mapping[str, Any]
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
 _DEFAULT_KINDS = {name: {"kind": section.kind} for name, section in Recipe() if hasattr(section, "kind")}

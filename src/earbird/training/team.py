@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +15,6 @@ import torch.nn.functional as F
 from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-
-Result = TypeVar("Result")
 
 # The others wait while the leader decodes a corpus. If it dies, torchrun ends them.
 _PATIENCE = timedelta(days=2)
@@ -44,7 +42,7 @@ class Team:
     def greatest(self, *values: float) -> list[float]:
         return self._reduced(values, dist.ReduceOp.MAX)
 
-    def from_leader(self, work: Callable[[], Result]) -> Result:
+    def from_leader[Result](self, work: Callable[[], Result]) -> Result:
         """The leader does the work, and all get its result."""
         results: list[Any] = [work() if self.leads else None]
         if self.size > 1:

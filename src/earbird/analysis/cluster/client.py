@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
-from typing import Any, Generic
+from typing import Any
 
 from distributed import Client, KilledWorker, as_completed
 
@@ -14,7 +14,7 @@ import earbird
 from earbird.analysis.cluster.tasks import Task, plan_tasks
 from earbird.analysis.cluster.worker import Delivery, Order, Unseen, work
 from earbird.analysis.model import Model
-from earbird.analysis.running import Job, Outcome, Result, Span
+from earbird.analysis.running import Job, Outcome, Span
 from earbird.analysis.units import CutUnit, Unit
 from earbird.errors import AudioError, ClusterError, EarbirdError, UsageError
 from earbird.progress import Listener
@@ -30,7 +30,7 @@ def connect(address: str) -> Client:
         raise ClusterError(f"{address}: no Dask scheduler answers there ({error})") from None
 
 
-def run_on_cluster(
+def run_on_cluster[Result](
     client: Client, files: Sequence[Span], job: Job[Result], model: Model, *, device: str, listener: Listener
 ) -> Generator[Outcome[Result]]:
     """Each file's units come in order, as they do from `run_here`."""
@@ -52,7 +52,7 @@ def run_on_cluster(
         raise ClusterError(f"the scheduler was lost ({error}). The same command goes on from here") from None
 
 
-class _Dispatch(Generic[Result]):
+class _Dispatch[Result]:
     def __init__(self, client: Client, files: Sequence[Span], order: Order, listener: Listener) -> None:
         self._client, self._order, self._listener = client, order, listener
         self._threads: dict[str, int] = {}

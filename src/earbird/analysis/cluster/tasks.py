@@ -25,7 +25,7 @@ class Task:
     spans: Sequence[tuple[Span, str]]
     blind: frozenset[str] = field(default_factory=frozenset)
 
-    def singles(self) -> list["Task"]:
+    def singles(self) -> list[Task]:
         return [replace(self, spans=[each]) for each in self.spans]
 
 

@@ -114,6 +114,6 @@ def _codes(files: Files) -> Mapping[str, str]:
     for match, text in files.texts(re.compile(r"eBird_taxonomy_codes.*\.json")):
         try:
             return {name.partition("_")[0]: code for name, code in json.loads(text).items() if "_" in name}
-        except (ValueError, AttributeError):
+        except ValueError, AttributeError:
             raise ModelError(f"{files}: its {match[0]} is damaged") from None
     return {}

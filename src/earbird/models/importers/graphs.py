@@ -1,15 +1,15 @@
 """Writing ONNX graphs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 
-Value: TypeAlias = str | float | Sequence[int] | NDArray[Any]
-Shapes: TypeAlias = Mapping[str, Sequence[int]]
+type Value = str | float | Sequence[int] | NDArray[Any]
+type Shapes = Mapping[str, Sequence[int]]
 
 OPSET, IR_VERSION = 18, 9
 

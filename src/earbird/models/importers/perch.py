@@ -94,4 +94,4 @@ def _labels(files: Files, names: Sequence[str], listener: Listener) -> tuple[Lab
         code = "" if code == "no_ebird_code" else code
         return Label(name, "", "bird" if name.split()[0] in genera else "animal", code)
 
-    return tuple(map(label, names, codes))
+    return tuple(map(label, names, codes, strict=False))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ from earbird.training.settings import DrawSettings
 from earbird.training.team import ALONE, Team
 
 # Pieces (batch, ...), then target and known (batch, outputs).
-Batch: TypeAlias = tuple[torch.Tensor, ...]
+type Batch = tuple[torch.Tensor, ...]
 
 _VALIDATION_BATCHES, _VALIDATION_CROPS = 8, 256
 _SMALLEST_BATCH = 16

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from earbird.training.corpus import Corpus
 from earbird.training.recipe import Recipe
 from earbird.training.settings import DrawSettings
 
-Kind: TypeAlias = Literal["species", "other_birds", "no_birds"]
+type Kind = Literal["species", "other_birds", "no_birds"]
 # An example's number, one of its species or "" for none, and its weight within that species.
-Entry: TypeAlias = tuple[int, str, float]
+type Entry = tuple[int, str, float]
 
 
 class Sound(Protocol):

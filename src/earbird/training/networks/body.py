@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 # Channels, rows and columns.
-Shape: TypeAlias = tuple[int, ...]
-Initialiser: TypeAlias = Callable[[Tensor], object]
-Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
+type Shape = tuple[int, ...]
+type Initialiser = Callable[[Tensor], object]
 
 _KERAS_MOMENTUM = 0.01
 
@@ -38,7 +36,7 @@ class KerasNorm(nn.BatchNorm2d):
         self.momentum = max(_KERAS_MOMENTUM, 1 / (number + 1))
 
 
-def started(layer: Layer, weights: Initialiser, bias: float = 0.0) -> Layer:
+def started[Layer: (nn.Conv2d, nn.Linear)](layer: Layer, weights: Initialiser, bias: float = 0.0) -> Layer:
     weights(layer.weight)
     assert layer.bias is not None
     nn.init.constant_(layer.bias, bias)
