@@ -15,6 +15,9 @@ from earbird.progress import QUIET
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
+# The tests run in two processes. Libraries' own threads would spend their time waiting for each other.
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
 TINY_RECIPE = Path(__file__).with_name("data") / "tiny.toml"
 
 

@@ -181,6 +181,8 @@ def test_a_window_that_the_gate_doubts_counts_for_no_history(tmp_path, ear, monk
     monkeypatch.setattr(
         "earbird.analysis.scoring.holds_no_bird", lambda logits, *_: np.ones(len(logits), bool)
     )
-    review = Review(earbird.scan(tmp_path / "20250501_050000.wav", tmp_path / "survey", ear).folder)
-    assert View(review, Filter(min_conf=0.1)).detections()[0]["audio_score"] > 0.7
+    review = Review(
+        earbird.scan(tmp_path / "20250501_050000.wav", tmp_path / "survey", ear).folder, min_conf=0.04
+    )
+    assert View(review, Filter(min_conf=0.04)).detections()[0]["audio_score"] > 0.7
     assert histories(review, Filter([FIRST], 0.5)).heard.ravel().tolist() == [0]

@@ -132,7 +132,7 @@ def stored_units(survey):
 
 @posix
 def test_a_killed_scan_goes_on_inside_a_long_file(tmp_path):
-    record(path := tmp_path / "long.wav", 120, (FIRST, 3, 100, 0.1))
+    record(path := tmp_path / "long.wav", 70, (FIRST, 3, 60, 0.1))
     options = {"overlap_s": 2.9, "min_conf": 0.01}
     words = command(
         "scan", path, "-o", tmp_path / "killed", "--overlap", 2.9, "--min-conf", 0.01, "--workers", 1
@@ -145,7 +145,7 @@ def test_a_killed_scan_goes_on_inside_a_long_file(tmp_path):
         process.kill()
     assert process.returncode == -signal.SIGKILL
     result = earbird.scan(path, tmp_path / "killed", **options)
-    assert 0 < result.heard_s < 120
+    assert 0 < result.heard_s < 70
     assert tables(result.folder) == tables(earbird.scan(path, tmp_path / "whole", **options).folder)
 
 

@@ -21,8 +21,8 @@ def combined_labels(parts: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Flo
     """The (target, known) of stretches that are joined or mixed."""
     if len(parts) == 1:
         return parts[0]
-    target: Floats = np.max([target for target, _ in parts], axis=0)
-    return target, np.maximum(np.min([known for _, known in parts], axis=0), target)
+    targets, known = np.stack(parts, axis=1)
+    return (target := targets.max(axis=0)), np.maximum(known.min(axis=0), target)
 
 
 class Timeline:

@@ -89,4 +89,4 @@ def weigh(log_odds: Doubles, audio: Doubles, shifts: Doubles, thresholds: Double
     """
     heard = ((audio - FAINTEST) / (_AUDIBLE - FAINTEST)).clip(0, 1)
     weighed = log_odds + np.minimum(shifts, shifts * heard)
-    return np.where(audio >= CLEAR, np.maximum(weighed, np.minimum(audio, thresholds)), weighed)
+    return np.asarray(np.where(audio >= CLEAR, np.maximum(weighed, np.minimum(audio, thresholds)), weighed))

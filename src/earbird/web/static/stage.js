@@ -28,6 +28,7 @@ export function stage(survey, signal) {
   const answers = [button("good", "Right", "r"), button("bad", "Wrong", "w"), button("", "Another", "a"), button("", "Unsure", "u")];
   const [play, undo] = [button("quiet", "Play", " ", "Space"), button("quiet", "Undo", "z")];
   const row = h("div.answers", answers);
+  for (const each of [...answers, play, undo]) each.disabled = true;
   const element = h("section.card.stack.stage", { tabindex: -1, "aria-label": "Clip" }, area, row, h("div.row", last, play, undo));
   addEventListener("keydown", reporting((event) => {
     const key = event.key.toLowerCase();
