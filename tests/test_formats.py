@@ -15,6 +15,7 @@ import earbird
 from earbird.catalogue.reading import read_catalogue
 from earbird.errors import ModelError
 from earbird.models import metadata
+from earbird.review import verdicts
 from earbird.survey import store
 from earbird.training import checkpoint
 
@@ -81,3 +82,10 @@ def test_a_catalogue_opens():
         "A",
     )
     assert (second.split, second.absent, second.annotations[0].span_s) == ("test", ("Avis prima",), (1, 2.5))
+
+
+@pytest.mark.parametrize("version", range(1, verdicts.FORMAT_VERSION + 1))
+def test_verdicts_open(version, tmp_path):
+    shutil.copy(FORMATS / f"verdicts-{version}.sqlite", tmp_path / verdicts.DATABASE)
+    [last] = verdicts.Verdicts(tmp_path).standing()
+    assert last[2:7] == (0, 3000, "Avis prima", "other", "Avis secunda")

@@ -23,7 +23,8 @@ from earbird.training.recipe_files import load_recipe
 SMALL = """base = "cuberun"
 cutter.window_s = 0.5
 features = {rows = 32, columns = 64}
-optimiser.learning_rate = 0.003
+# A rate that falls to zero lets the running statistics catch up with the weights.
+optimiser = {learning_rate = 0.003, to_zero = true}
 schedule = {epochs = 16, checkpoint_s = 1e6}
 """
 

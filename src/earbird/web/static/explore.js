@@ -73,7 +73,7 @@ function speciesList(onPick) {
     const typed = search.value.trim().toLowerCase();
     const found = all.filter((each) => `${each.common_name} ${each.scientific_name}`.toLowerCase().includes(typed));
     refill(list,
-      entry(undefined, h("b", "All species"), h("span.faint", count(all.length))),
+      entry(undefined, h("b", "All species"), h("span", count(all.reduce((sum, each) => sum + each.detections, 0)))),
       found.map((each) => entry(each.scientific_name,
         h("b", nameOf(each)), h("span", count(each.detections)), h("i", latinOf(each)),
         h("span", each.right > 0 && badge(`✓ ${each.right}`, "good"), each.unusual > 0 && badge("unusual", "warn"), each.kind !== "bird" && badge(each.kind)),
