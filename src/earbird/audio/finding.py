@@ -70,7 +70,11 @@ def file_stamp(path: str) -> tuple[str, str]:
     return f"{facts.st_size} {facts.st_mtime_ns} {digest}", ""
 
 
+def content_mark(stamp: str) -> str:
+    """A stamp without the file's time, which a copy loses and another machine may see otherwise."""
+    return " ".join(stamp.split()[::2])
+
+
 def content_stamp(path: str) -> tuple[str, str]:
-    """Without the time, which another machine may see otherwise."""
     stamp, error = file_stamp(path)
-    return " ".join(stamp.split()[::2]), error
+    return content_mark(stamp), error

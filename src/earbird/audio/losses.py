@@ -9,9 +9,9 @@ import av
 
 from earbird.audio.blocks import CUT_OFF
 
-type Packet = "av.Packet[av.AudioStream]"
+type Packet = av.Packet[av.AudioStream]
 # A packet, or the seconds that were lost.
-type Step = "Packet | float"
+type Step = Packet | float
 
 UNDECODABLE = "parts of it could not be decoded"
 _ENDS_ABRUPTLY = "it breaks off in the middle of its sound"

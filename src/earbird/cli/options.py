@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-type Commands = "_SubParsersAction[ArgumentParser]"
+type Commands = _SubParsersAction[ArgumentParser]
 
 
 def add_command(commands: Commands, name: str, run: Callable[[Namespace], int]) -> ArgumentParser:

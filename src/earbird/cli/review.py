@@ -158,6 +158,7 @@ def histories(arguments: Namespace) -> int:
 def verdicts(arguments: Namespace) -> int:
     """Count a survey's verdicts, or write them as a catalogue that `earbird train` takes."""
     from earbird.review import Review, write_verified
+    from earbird.review.verdicts import VERDICTS
 
     if arguments.clips and not arguments.output:
         raise UsageError("--clips needs the catalogue's name, from -o")
@@ -174,12 +175,9 @@ def verdicts(arguments: Namespace) -> int:
     counts = Counter[tuple[str, str]](
         (each.label, each.answer) for each in {verdict for _, verdict in reviewed.verdicts}
     )
-    common, answers = (
-        {x.id: x.common_name for x in reviewed.index.labels},
-        ("right", "wrong", "other", "unsure"),
-    )
+    common = {x.id: x.common_name for x in reviewed.index.labels}
     rows = [
-        (common.get(name, ""), name, *(str(counts[name, answer]) for answer in answers))
+        (common.get(name, ""), name, *(str(counts[name, answer]) for answer in VERDICTS))
         for name in sorted({name for name, _ in counts})
     ]
     header = ("Common name", "Scientific name", "Right", "Wrong", "Another species", "Unsure")

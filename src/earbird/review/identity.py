@@ -3,7 +3,7 @@
 import hashlib
 import os
 
-from earbird.audio.finding import file_stamp
+from earbird.audio.finding import content_mark, file_stamp
 from earbird.errors import AudioError
 from earbird.survey.store import FileState
 
@@ -15,11 +15,6 @@ class MovedError(AudioError):
 def key_of(file: FileState) -> str:
     """A name for the recording that no later scan gives to another."""
     return hashlib.sha256(os.fsencode(f"{file.path}\0{file.stamp}")).hexdigest()[:16]
-
-
-def content_mark(stamp: str) -> str:
-    """A stamp without the file's time, which a copy loses."""
-    return " ".join(stamp.split()[::2])
 
 
 def problem_with(file: FileState) -> str:

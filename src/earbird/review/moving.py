@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
-from earbird.audio.finding import file_stamp, search_folder
+from earbird.audio.finding import content_mark, file_stamp, search_folder
 from earbird.errors import UsageError
-from earbird.review.identity import content_mark, problem_with
+from earbird.review.identity import problem_with
 from earbird.storage import StrPath, sole_writer
 from earbird.survey.store import FileState, open_store
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack, get_args
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,12 @@ from earbird.labels import LabelIndex
 from earbird.progress import QUIET, Listener
 from earbird.review.identity import check_in_place
 from earbird.review.index import LEAST_SCORE, Index, read_index
-from earbird.review.verdicts import Answer, Verdict, Verdicts
+from earbird.review.verdicts import VERDICTS, Answer, Verdict, Verdicts
 from earbird.storage import StrPath
 from earbird.survey.formats import DETECTIONS, FILES
 from earbird.survey.store import DATABASE
 
-ANSWERS: tuple[str, ...] = ("", *get_args(Answer.__value__))
+ANSWERS: tuple[str, ...] = ("", *VERDICTS)
 UNJUDGED, RIGHT, WRONG, OTHER, UNSURE = range(len(ANSWERS))
 IS_REJECTED = np.isin(range(len(ANSWERS)), (WRONG, OTHER))
 
@@ -122,10 +122,8 @@ class Review:
         With the answer "other", `instead` names the species that was heard. Gives the number for `undo`.
         """
         index = self.index
-        if answer not in get_args(Answer.__value__):
-            raise UsageError(
-                f"{answer!r} is no verdict. Choose from: {', '.join(get_args(Answer.__value__))}"
-            )
+        if answer not in VERDICTS:
+            raise UsageError(f"{answer!r} is no verdict. Choose from: {', '.join(VERDICTS)}")
         if (answer == "other") != bool(instead := " ".join(instead.split())):
             raise UsageError('the verdict "other", and no other, needs the species that was heard instead')
         file = index.files[self._position(clip)][0]

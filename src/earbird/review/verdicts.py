@@ -7,16 +7,18 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+from earbird.audio.finding import content_mark
 from earbird.errors import SurveyError
-from earbird.review.identity import content_mark, problem_with
+from earbird.review.identity import problem_with
 from earbird.survey.store import FileState
 
 DATABASE = "verdicts.sqlite"
 FORMAT_VERSION = 1
 
 type Answer = Literal["right", "wrong", "other", "unsure"]
+VERDICTS: tuple[Answer, ...] = get_args(Answer.__value__)
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
