@@ -167,6 +167,15 @@ def test_a_channel_can_be_chosen(ear, tmp_path):
         earbird.scan(tmp_path / "a.wav", tmp_path / "s", ear)
 
 
+def test_a_plot_shows_the_chosen_channel(tones_path, tmp_path):
+    left, right = (record(tmp_path / "a.wav", 1, (name, 0, 1, 0.5)) for name in (FIRST, SECOND))
+    for samples, picture, options in ((np.c_[left, right], "two", ("--channel", 2)), (right, "one", ())):
+        soundfile.write(tmp_path / "a.wav", samples, RATE)
+        plot = ("--plot", f"{picture}.png", "--model", tones_path)
+        run("identify", "a.wav", *plot, *options, cwd=tmp_path, check=True)
+    assert (tmp_path / "two.png").read_bytes() == (tmp_path / "one.png").read_bytes()
+
+
 def test_the_likely_species_are_listed(ranged):
     assert [each.scientific_name for each in ranged.likely_species(**NORTH)] == [FIRST]
     assert (

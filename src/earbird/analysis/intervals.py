@@ -7,7 +7,7 @@ import numpy as np
 
 from earbird.analysis.model import Model
 from earbird.audio.arrays import Samples
-from earbird.audio.channels import Channel
+from earbird.audio.channels import Channel, chosen_channel
 from earbird.audio.reader import Reader
 from earbird.errors import AudioError
 from earbird.models.pooling import Doubles
@@ -22,7 +22,7 @@ _LEAST_S = 0.1
 
 def score_intervals(model: Model, path: StrPath, listener: Listener, *, raw: bool = False) -> Doubles:
     """Scores (intervals, classes). Each interval is scored as if it were a recording of its own."""
-    parts = _read(path, model, listener, "mean" if raw else "auto")
+    parts = _read(path, model, listener, chosen_channel(None, raw=raw))
     rows = [tally.scores() for part in parts for tally in model.tally_all(part, raw=raw)]
     if not rows:
         raise AudioError(f"{path}: it holds no audio")

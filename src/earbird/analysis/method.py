@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from earbird.audio.blocks import Floats
-from earbird.audio.channels import Channel
+from earbird.audio.channels import Channel, chosen_channel
 from earbird.audio.fourier import Band, keep_band, resample
 from earbird.cutters.kinds import Cutter
 from earbird.cutters.pieces import Piece
@@ -41,7 +41,7 @@ class Method:
         """As `identify` and `scan` listen."""
         if channel is not None and channel < 1:
             raise UsageError(f"the channel is {channel}, but channels count from 1")
-        return replace(self, gated=not raw, channel=channel or ("mean" if raw else "auto"))
+        return replace(self, gated=not raw, channel=chosen_channel(channel, raw=raw))
 
     def prepare(self, piece: Piece) -> Floats:
         """A window comes as the reader gave it, so that this work can be shared among the cores."""

@@ -32,6 +32,11 @@ _MEAN_OVER_GEOMETRIC = math.exp(np.euler_gamma)
 _TINY = np.float32(1e-12)
 
 
+def chosen_channel(number: int | None, *, raw: bool) -> Channel:
+    """What `--channel` and `--raw` come to."""
+    return number or ("mean" if raw else "auto")
+
+
 def channel_problem(channel: Channel, channels: int) -> str:
     """Why this channel cannot be read, or ""."""
     if channel in ("auto", "mean") or (isinstance(channel, int) and 1 <= channel <= channels):

@@ -57,6 +57,7 @@ def run(arguments: Namespace) -> int:
         complain(problem)
     failed, drawn = bool(problems), []
     if arguments.plot:
+        from earbird.audio.channels import chosen_channel
         from earbird.plots.identifications import check_plot, plot_identifications
 
         check_plot(arguments.plot, recordings=len(paths))
@@ -90,7 +91,9 @@ def run(arguments: Namespace) -> int:
             elif arguments.plot:
                 drawn.append(result)
     if drawn:
-        plot_identifications(drawn, arguments.plot)
+        plot_identifications(
+            drawn, arguments.plot, channel=chosen_channel(arguments.channel, raw=arguments.raw)
+        )
     return 1 if failed else 0
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from earbird.analysis.identification import Identification
+from earbird.audio.channels import Channel
 from earbird.errors import UsageError
 from earbird.plots.spectrogram import overview
 from earbird.storage import check_output, write_atomically
@@ -26,7 +27,7 @@ def check_plot(path: Path, *, recordings: int) -> None:
         raise UsageError(f"one plot holds at most {MOST_RECORDINGS} recordings, not {recordings}")
 
 
-def plot_identifications(results: Sequence[Identification], path: Path) -> None:
+def plot_identifications(results: Sequence[Identification], path: Path, *, channel: Channel) -> None:
     """One panel for each recording, which is read again."""
     rows = [max(len(result.detected[:_MOST_SPECIES]), 1) for result in results]
     heights = [inches for count in rows for inches in (_SPECTROGRAM_INCHES, _ROW_INCHES * count)]
@@ -35,15 +36,15 @@ def plot_identifications(results: Sequence[Identification], path: Path) -> None:
         figure = Figure((12, sum(heights) + _TEXT_INCHES * len(results)), dpi=120, layout="constrained")
         axes = figure.subplots(len(heights), height_ratios=heights)
         for result, above, below in zip(results, axes[::2], axes[1::2], strict=True):
-            _draw_spectrogram(above, result)
+            _draw_spectrogram(above, result, channel)
             below.sharex(above)
             _draw_species(below, result)
         with write_atomically(path) as file:
             figure.savefig(file, format=path.suffix.lower()[1:])
 
 
-def _draw_spectrogram(axes: Axes, result: Identification) -> None:
-    picture = overview(result.file, duration_s=result.duration_s)
+def _draw_spectrogram(axes: Axes, result: Identification, channel: Channel) -> None:
+    picture = overview(result.file, duration_s=result.duration_s, channel=channel)
     quiet_db, top_db = float(np.median(picture.levels_db)), float(picture.levels_db.max())
     axes.imshow(
         picture.levels_db,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from earbird.audio.blocks import Floats
+from earbird.audio.channels import Channel
 from earbird.audio.reader import Audio, Reader
 
 _RATE_HZ, _FRAME, _HOP = 24_000, 512, 256
@@ -23,13 +24,13 @@ class Overview:
     top_hz: float = _RATE_HZ / 2
 
 
-def overview(audio: Audio, *, duration_s: float) -> Overview:
+def overview(audio: Audio, *, duration_s: float, channel: Channel = "auto") -> Overview:
     """Each column holds the loudest of its frames, so that short calls show in long recordings."""
     frames = max(math.ceil(duration_s * _RATE_HZ / _HOP), 1)
     per_column = math.ceil(frames / _MOST_COLUMNS)
     step = math.ceil(_FRAMES_AT_ONCE / per_column) * per_column
     window, columns = np.hanning(_FRAME).astype(np.float32), []
-    with Reader(audio, rate_hz=_RATE_HZ) as reader:
+    with Reader(audio, rate_hz=_RATE_HZ, channel=channel) as reader:
         for first in range(0, frames, step):
             count = min(step, frames - first)
             length = (count - 1) * _HOP + _FRAME

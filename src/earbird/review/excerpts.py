@@ -13,7 +13,7 @@ from PIL import Image
 
 from earbird.audio.arrays import Samples
 from earbird.audio.blocks import Floats
-from earbird.audio.channels import Channel
+from earbird.audio.channels import Channel, chosen_channel
 from earbird.audio.reader import Audio, Reader
 from earbird.audio.writing import write_wav
 from earbird.errors import AudioError
@@ -99,7 +99,7 @@ def read_excerpt(audio: Audio, start_s: float, end_s: float, channel: Channel = 
 def excerpt_of(file: FileState, settings: Settings, start_s: float, end_s: float) -> Excerpt:
     """From the channel that the model heard. Raises MovedError if the recording is not in its place."""
     check_in_place(file)
-    channel: Channel = settings.channel or ("mean" if settings.raw else "auto")
+    channel = chosen_channel(settings.channel, raw=settings.raw)
     if start_s > _JUMP_FROM_S and file.status == "ok":
         with suppress(av.FFmpegError):
             if near := _by_timestamps(file, file.stop / settings.rate_hz, start_s, end_s):
