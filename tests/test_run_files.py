@@ -8,6 +8,7 @@ import pytest
 import soundfile
 from conftest import run
 from songs import KNOWN, RATE, hiss, song
+from tones import record
 
 import earbird
 from earbird.errors import TableError, UsageError
@@ -165,3 +166,11 @@ def test_the_report_of_several_models(trained, corpus, tmp_path):
         assert title in html
     pictures = [base64.b64decode(each) for each in re.findall(r"base64,([^\"]+)", html)]
     assert [b"<svg" in each for each in pictures] == [True] * 6
+
+
+def test_a_renamed_species_is_judged_through_its_common_name(ear, tmp_path):
+    record(tmp_path / "a.wav", 1, ("Avis secunda", 0, 1, 0.5))
+    (tmp_path / "a.csv").write_text("file,species,common_name\na.wav,Nova secunda,Second Bird")
+    result = earbird.evaluate(tmp_path / "a.csv", ear)
+    assert values(result, ("map", "claimed")) == {"map": 1, "claimed": 1}
+    assert "false_claims_other_birds" not in result.metrics

@@ -52,11 +52,11 @@ class Judged:
 def judge(
     scores: Scores, examples: Mapping[Key, Recording], classes: Sequence[int], labels: Sequence[Label] = ()
 ) -> Judged:
-    """Some classes of a system on the examples. `labels` has the codes of the examples' species."""
-    index, codes = LabelIndex([scores.labels[at] for at in classes]), {each.id: each.code for each in labels}
+    """Some classes of a system on the examples. `labels` has the other names of the examples' species."""
+    index, named = LabelIndex([scores.labels[at] for at in classes]), {each.id: each for each in labels}
 
     def columns(names: Iterable[str]) -> list[int]:
-        found = (index.match(Label(name, code=codes.get(name, ""))) for name in names)
+        found = (index.match(named.get(name) or Label(name)) for name in names)
         return [at for at in found if at is not None]
 
     present, background, known = np.zeros((3, len(examples), len(classes)), bool)
