@@ -108,7 +108,7 @@ def test_a_table_of_sites_as_people_save_it(tmp_path, text):
     assert sites.of(tmp_path / "a/x/1.wav") == Circumstances(
         "A", 0, -1.5, 1250, dt.date(2025, 4, 3), timezone=zone
     )
-    assert notices == sites.unused([tmp_path / "a/1.wav", tmp_path / "b/2.wav"]) == []
+    assert notices == []
 
 
 def test_unusable_cells_are_unknown_and_reported(tmp_path):
@@ -145,7 +145,6 @@ def test_the_nearest_row_holds_by_any_route(tmp_path, monkeypatch):
     routes = ["a/deep/1.wav", "link/1.wav", "linked.wav", "link/../deep/1.wav", "a/hard.wav"]
     assert {sites.of(route) for route in routes} == {Circumstances("A", 0, 0, 70)}
     assert [sites.of(path).site for path in ("link/2.wav", "abc/3.wav", "../4.wav")] == ["A", "All", ""]
-    assert sites.unused(routes) == [f"{tmp_path / 'sites.csv'}, line 5 ({tmp_path / 'ab'})"]
 
 
 def test_a_catalogue_keeps_when_and_where_and_serves_as_sites(tmp_path):

@@ -14,4 +14,15 @@ class Listener:
         logging.getLogger("earbird").warning(message)
 
 
-QUIET = Listener()
+class _Silent(Listener):
+    def notice(self, message: str) -> None:
+        pass
+
+
+# The second is for work whose notices have been given already, or are given by another process.
+QUIET, SILENT = Listener(), _Silent()
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as `1 class` or `2 classes`."""
+    return f"{count} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,9 +39,22 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        put_in_place(draft, path)
+    except OSError as error:
+        error.filename = str(path) if error.filename == str(draft) else error.filename
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    """Windows replaces no file that is open, as a table in a spreadsheet is."""
+    try:
+        draft.replace(path)
+    except PermissionError as error:
+        advice = "it cannot be replaced. If another program has it open, close it and repeat the command"
+        raise PermissionError(error.errno, advice, str(path)) from None
 
 
 def write_text(path: Path, text: str) -> None:

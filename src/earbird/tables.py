@@ -161,6 +161,11 @@ def unescaped(cell: str) -> str:
     return cell.removeprefix("'") if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
+def duration_in(text: str) -> float:
+    """The seconds in `65.5`, `1:05.5` or `0:01:05.5`. NaN if it is none of them."""
+    return sum(number_in(part) * 60.0**at for at, part in enumerate(reversed(text.split(":"))))
+
+
 def clock(seconds: int) -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
 

@@ -14,6 +14,7 @@ from earbird.catalogue.recordings import Annotation, Entry, Source
 from earbird.catalogue.selections import Sounds, is_detections, is_selection_table, read_selections
 from earbird.errors import TableError
 from earbird.labels import Label, LabelIndex
+from earbird.progress import counted
 
 
 def read_folder(root: Path) -> Source:
@@ -90,7 +91,8 @@ def _joined(root: Path, filed: Sequence[Entry], tables: Source) -> Source:
         raise TableError(tables.failures[0])
     bare = [each.path.name for each in filed if not each.annotation and each.path not in covered]
     left_out = [
-        f"{root}: left out {len(bare)} recordings without a table, such as {name}" for name in bare[:1]
+        f"{root}: left out {counted(len(bare), 'recording')} without a table, such as {name}"
+        for name in bare[:1]
     ]
     return replace(tables, entries=entries, remarks=[*tables.remarks, *left_out])
 

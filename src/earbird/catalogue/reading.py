@@ -14,7 +14,7 @@ from earbird.catalogue.merging import merge
 from earbird.catalogue.recordings import Catalogue, Source, Split, with_circumstances
 from earbird.catalogue.selections import Sounds, is_selection_table, read_selections
 from earbird.errors import TableError
-from earbird.progress import Listener
+from earbird.progress import Listener, counted
 from earbird.tables import read_table
 
 
@@ -97,9 +97,8 @@ def _read_folder(root: Path) -> Source:
     if entries:
         described = {each.path for each in entries}
         if rest := [path for path in find_recordings(root) if path.resolve() not in described]:
-            failures.append(
-                f"{root}: left out {len(rest)} recordings without readable XML, such as {rest[0].name}"
-            )
+            count = counted(len(rest), "recording")
+            failures.append(f"{root}: left out {count} without readable XML, such as {rest[0].name}")
         return Source(entries, failures=failures)
     if failures and (root / "xml").is_dir():
         raise TableError(failures[0])

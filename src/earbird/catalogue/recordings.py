@@ -9,6 +9,7 @@ from earbird.catalogue.cells import Split as Split
 from earbird.catalogue.circumstance_cells import Problem, read_circumstances
 from earbird.circumstances import UNKNOWN, Circumstances
 from earbird.labels import Kind, Label
+from earbird.progress import Listener, counted
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,15 @@ class Recording:
     @property
     def complete(self) -> bool:
         return any(note.complete for note in self.annotations)
+
+    def ending_at(self, duration_s: float, listener: Listener) -> Recording:
+        """Without the labels that start later."""
+        notes = tuple(note for note in self.annotations if not note.span_s or note.span_s[0] < duration_s)
+        if late := len(self.annotations) - len(notes):
+            listener.notice(
+                f"{self.path}: left out {counted(late, 'label')} after its end at {duration_s:.1f} s"
+            )
+        return replace(self, annotations=notes)
 
 
 @dataclass(frozen=True)

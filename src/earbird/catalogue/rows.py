@@ -12,7 +12,7 @@ from earbird.catalogue.cells import SPLITS, kind_in, recordist_in, split_name, t
 from earbird.catalogue.circumstance_cells import Problem, cells_of
 from earbird.catalogue.recordings import Annotation, Catalogue, Entry, Source, with_circumstances
 from earbird.labels import name_key
-from earbird.tables import SPECIES_COLUMNS, Row, check_decimal_marks, number_in, write_table
+from earbird.tables import SPECIES_COLUMNS, Row, check_decimal_marks, duration_in, number_in, write_table
 
 REQUIRED = ("file", "species")
 FILE_COLUMNS = ("file", "filename", "file_name", "filepath", "file_path", "path", "audio_file", "recording")
@@ -137,10 +137,8 @@ def _seconds(row: Row, column: str) -> float | None:
     """From `65.5`, `65,5 s`, `1:05.5` or `0:01:05.5`."""
     if not (text := tidy(row.text(column))):
         return None
-    parts = (
-        text.split(":") if re.fullmatch(r"\d+(:[0-5]\d){1,2}([.,]\d+)?", text) else [text.removesuffix("s")]
-    )
-    seconds = sum(number_in(part) * 60.0**at for at, part in enumerate(reversed(parts)))
+    is_clock = re.fullmatch(r"\d+(:[0-5]\d){1,2}([.,]\d+)?", text)
+    seconds = duration_in(text) if is_clock else number_in(text.removesuffix("s"))
     if not math.isfinite(seconds):
         raise row.error(f"{column} is {text!r}, which is not a number")
     return seconds

@@ -13,6 +13,7 @@ from earbird.catalogue.recordings import Annotation, Entry, Source
 from earbird.catalogue.rows import names_in, span_in
 from earbird.errors import TableError
 from earbird.labels import name_key
+from earbird.progress import counted
 from earbird.tables import SPECIES_COLUMNS, Row, bounded_lines, check_decimal_marks, has_header, read_table
 
 _TIMES = ("begin_time_s", "end_time_s")
@@ -114,7 +115,9 @@ def read_selections(path: Path, sounds: Sounds) -> Source:
     wholes = [
         Entry(each, Annotation(tuple(sorted(names))), where=str(path)) for each, names in species.items()
     ]
-    remarks = [f"{row.where}: left out {len(unnamed)} selections without a label" for row in unnamed[:1]]
+    remarks = [
+        f"{row.where}: left out {counted(len(unnamed), 'selection')} without a label" for row in unnamed[:1]
+    ]
     return Source([*sorted(wholes, key=lambda each: each.path), *entries], remarks=remarks)
 
 

@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -50,11 +50,6 @@ class Sites:
         for key in reversed(self._covering(Path(path))):
             known = self._known[key] if known is UNKNOWN else self._known[key].over(known)
         return known
-
-    def unused(self, paths: Iterable[StrPath]) -> list[str]:
-        """Each row that covers none of these recordings, as `sites.csv, line 3 (audio/a.wav)`."""
-        used = {key for path in paths for key in self._covering(Path(path))}
-        return [f"{rows[0].where} ({rows[0].path})" for key, rows in self._rows.items() if key not in used]
 
     def _agreed(self, rows: Sequence[SiteRow]) -> Circumstances:
         known, problems = agreed(rows[0].where, (row.circumstances for row in rows))

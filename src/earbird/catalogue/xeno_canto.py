@@ -14,6 +14,7 @@ from earbird.catalogue.polite_client import DownloadError, PoliteClient
 from earbird.errors import UsageError
 from earbird.labels import Label
 from earbird.progress import Listener
+from earbird.tables import duration_in
 
 SERVER = "https://xeno-canto.org"
 KEY_VARIABLE = "XENO_CANTO_API_KEY"
@@ -126,7 +127,6 @@ def _offer(record: Mapping[str, Any], client: PoliteClient) -> Offer:
         return "" if record.get(name) is None else " ".join(str(record[name]).split())
 
     number, suffix = abs(int(record["id"])), PurePosixPath(text("file-name")).suffix.lower()
-    parts = text("length").split(":") if re.fullmatch(r"\d+(:\d+){0,2}", text("length")) else ["nan"]
     name, kind = f"{text('gen')} {text('sp')}".strip(), kind_in(text("grp") or "bird") or "animal"
     return Offer(
         number,
@@ -134,7 +134,7 @@ def _offer(record: Mapping[str, Any], client: PoliteClient) -> Offer:
         tuple(" ".join(str(each).split()[:2]) for each in record.get("also") or () if each),
         recordist_in(text("rec")),
         text("q"),
-        sum(float(part) * 60.0**at for at, part in enumerate(reversed(parts))),
+        duration_in(text("length")),
         _licence(text("lic")),
         _audio_url(text("file"), client),
         suffix if suffix in AUDIO_SUFFIXES else ".mp3",

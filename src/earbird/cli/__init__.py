@@ -7,6 +7,7 @@ Cyclopts each add a fifth to a half to it. Each command imports what it runs onl
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from glob import glob
 
 import earbird
 from earbird.cli import (
@@ -35,7 +36,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A file name that the terminal cannot show must not end the run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    arguments = _parse(sys.argv[1:])
+    arguments = _parse(_with_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
     try:
         status = arguments.run(arguments)
         sys.stdout.flush()
@@ -52,6 +53,15 @@ def main() -> None:
     except KeyboardInterrupt:
         status = 130
     sys.exit(status)
+
+
+def _with_wildcards(words: list[str]) -> list[str]:
+    """Windows' shells leave `*.wav` to the program. Brackets are no pattern: recorders put them in names."""
+    expanded = []
+    for word in words:
+        found = glob(word.replace("[", "[[]")) if {"*", "?"} & set(word) else []  # noqa: PTH207 - any root
+        expanded += sorted(found) or [word]
+    return expanded
 
 
 def _parse(words: list[str]) -> Namespace:

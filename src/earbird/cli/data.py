@@ -17,7 +17,7 @@ from earbird.cli.options import (
 )
 from earbird.cli.output import display, plain
 from earbird.errors import UsageError
-from earbird.progress import Listener
+from earbird.progress import Listener, counted
 from earbird.storage import check_output
 
 if TYPE_CHECKING:
@@ -106,6 +106,6 @@ def _write(catalogue: Catalogue, arguments: Namespace) -> int:
     write_catalogue(catalogue, arguments.output)
     splits = Counter(each.split for each in catalogue.recordings if each.split)
     counts = "".join(f"; {count} {name}" for name, count in splits.most_common())
-    size = f"{len(catalogue.recordings)} recordings of {len(catalogue.labels)} species"
+    size = f"{counted(len(catalogue.recordings), 'recording')} of {len(catalogue.labels)} species"
     print(plain(f"Wrote {arguments.output}: {size}{counts}."))
     return 1 if catalogue.failures else 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from earbird.cli.options import Commands, add_command, add_output, positive_count
 from earbird.cli.output import display, plain, print_columns
 from earbird.errors import UsageError
+from earbird.progress import counted
 
 
 def add_to(actions: Commands) -> None:
@@ -65,7 +66,7 @@ def download(arguments: Namespace) -> int:
     if done.skipped:
         print(f"Passed over: {', '.join(f'{count} {why}' for why, count in done.skipped.items())}.")
     total = sum(done.species.values())
-    size = f"{total} recording{'s' * (total != 1)} of {len(done.species)} species"
+    size = f"{counted(total, 'recording')} of {len(done.species)} species"
     if arguments.dry_run:
         print(f"Would take {size}.")
     elif done.species:

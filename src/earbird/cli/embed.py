@@ -3,17 +3,17 @@
 from argparse import Namespace
 
 import earbird
-from earbird.cli.options import Commands, add_command, add_model, add_output
+from earbird.cli.options import Commands, add_command, add_device, add_model, add_output, add_recordings
 from earbird.cli.output import display, plain
+from earbird.progress import counted
 
 
 def add_to(commands: Commands) -> None:
     parser = add_command(commands, "embed", run)
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a recording, or a folder of them")
+    add_recordings(parser)
     add_output(parser, "PARQUET", "the table to write")
     add_model(parser)
-    parser.add_argument("--fast", action="store_true", help="allow reduced precision where it is faster")
-    parser.add_argument("--device", default="auto", metavar="NAME", help="auto, cpu, cuda or cuda:N")
+    add_device(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -25,6 +25,6 @@ def run(arguments: Namespace) -> int:
             arguments.model, fast=arguments.fast, device=arguments.device, listener=listener
         )
         table = write_embeddings(arguments.paths, arguments.output, model.runtime, listener)
-    size = f"{table.rows} embeddings of {table.width} numbers, from {table.recordings} recordings"
-    print(plain(f"Wrote {table.path}: {size}, by {model.name}."))
+    rows, recordings = counted(table.rows, "embedding"), counted(table.recordings, "recording")
+    print(plain(f"Wrote {table.path}: {rows} of {table.width} numbers, from {recordings}, by {model.name}."))
     return 1 if table.failures else 0

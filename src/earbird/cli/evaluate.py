@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import earbird
-from earbird.cli.options import Commands, add_command, add_data, add_json, add_min_conf
+from earbird.cli.options import Commands, add_command, add_data, add_json, add_min_conf, add_raw
 from earbird.cli.output import complain, display, plain, print_columns, print_figures, print_spread
 from earbird.errors import UsageError
 from earbird.models.installed import default_model
+from earbird.progress import counted
 
 if TYPE_CHECKING:
     from earbird.evaluation.results import Comparison
@@ -40,9 +41,7 @@ def add_to(commands: Commands) -> None:
     parser.add_argument(
         "--survey", type=Path, metavar="SURVEY", help="judge this scan of labelled soundscapes"
     )
-    parser.add_argument(
-        "--raw", action="store_true", help="the model's own scores: no gate, context or prior"
-    )
+    add_raw(parser)
     parser.add_argument("--report", type=Path, metavar="HTML", help="write a page with every analysis")
     add_json(parser)
     parser.add_argument(
@@ -108,7 +107,8 @@ def _judge_survey(arguments: Namespace) -> int:
     if arguments.json:
         print(json.dumps(asdict(result)))
         return 0
-    print(f"{plain(result.model)} on {result.intervals} intervals of 5 s in {result.recordings} recordings:")
+    intervals, recordings = counted(result.intervals, "interval"), counted(result.recordings, "recording")
+    print(f"{plain(result.model)} on {intervals} of 5 s in {recordings}:")
     shares = {
         "Pooled AP": result.pooled_ap,
         "cmAP": result.cmap,

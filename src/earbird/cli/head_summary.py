@@ -4,6 +4,7 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from earbird.cli.output import plain, print_columns
+from earbird.progress import counted
 
 if TYPE_CHECKING:
     from earbird.heads.results import ClassResult, HeadTraining
@@ -17,7 +18,7 @@ _FIGURES = {"map": "MAP", "cmap": "cmAP"}
 def print_head_summary(result: HeadTraining) -> None:
     from earbird.evaluation.thresholds import LEAST_FOR_OWN
 
-    print(plain(f"Wrote {result.model_path}: {result.species} classes learnt on {result.base}."))
+    print(plain(f"Wrote {result.model_path}: {counted(result.species, 'class')} learnt on {result.base}."))
     limit = ", so not for commercial use" if "-NC" in result.licence else ""
     print(plain(f"Licence: {result.licence or 'not stated'}, as its base's{limit}."))
     print("\nOn examples that were held back in turn, and that also chose the thresholds:")

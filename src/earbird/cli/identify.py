@@ -14,16 +14,18 @@ from earbird.cli.options import (
     Commands,
     add_command,
     add_json,
+    add_listening,
     add_min_conf,
     add_model,
     add_names,
     add_place,
-    add_precision,
+    add_recordings,
     place_of,
     positive_count,
 )
 from earbird.cli.output import complain, display, plain, print_columns
-from earbird.errors import UsageError
+from earbird.progress import counted
+from earbird.storage import as_paths
 from earbird.tables import read_list
 
 if TYPE_CHECKING:
@@ -35,7 +37,7 @@ _TIMES_SHOWN = 3
 
 def add_to(commands: Commands) -> None:
     parser = add_command(commands, "identify", run)
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a recording, or a folder of them")
+    add_recordings(parser, "FILE")
     parser.add_argument(
         "--top", type=positive_count, metavar="N", help="list N species (default: 5, or all that are claimed)"
     )
@@ -46,13 +48,13 @@ def add_to(commands: Commands) -> None:
     add_model(parser)
     add_min_conf(parser)
     add_names(parser)
-    add_precision(parser)
+    add_listening(parser)
     add_place(parser)
 
 
 def run(arguments: Namespace) -> int:
     """Name the birds in recordings."""
-    paths, problems = _expand(arguments.files)
+    paths, problems = _expand(arguments.paths)
     for problem in problems:
         complain(problem)
     failed, drawn = bool(problems), []
@@ -101,10 +103,8 @@ def _expand(files: Sequence[str]) -> tuple[list[str], list[str]]:
     """The files, with each folder's recordings in its place, and what was wrong with the folders."""
     paths: list[str] = []
     problems: list[str] = []
-    for file in files:
-        if not file:
-            raise UsageError("a file's name is empty")
-        paths += map(str, search_folder(Path(file), problems)) if Path(file).is_dir() else [file]
+    for file, path in zip(files, as_paths(files), strict=True):
+        paths += map(str, search_folder(path, problems)) if path.is_dir() else [file]
     return paths, problems
 
 
@@ -137,7 +137,7 @@ def _heard(species: Species) -> str:
         return ""
     times = [f"{_clock(start)}-{_clock(end)}" for start, end in species.heard_s[:_TIMES_SHOWN]]
     more = len(species.heard_s) - len(times)
-    heard = "heard " + ", ".join(times) + (f" and {more} more times" if more else "")
+    heard = "heard " + ", ".join(times) + (f" and {counted(more, 'more time')}" if more else "")
     return f"unusual here; {heard}" if species.unusual else heard
 
 

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from pathlib import Path
 
-from earbird.cli.options import Commands, add_command, add_output, add_place, place_of
+from earbird.cli.options import Commands, add_command, add_output, add_place, add_survey, place_of
 from earbird.cli.output import display, plain
-from earbird.cli.thresholds import add_survey
+from earbird.progress import counted
 
 
 def add_to(commands: Commands) -> None:
@@ -34,8 +34,8 @@ def import_(arguments: Namespace) -> int:
         options = {"audio": arguments.audio, "all_analysed": arguments.all_analysed} | place_of(arguments)
         survey = import_results(arguments.results, arguments.output, listener=listener, **options)
     species = survey.species()
-    counts = f"{sum(each['detections'] for each in species)} detections of {len(species)} species"
-    print(plain(f"Imported {counts} in {len(survey.files())} recordings, into {arguments.output}"))
+    counts = f"{counted(sum(each['detections'] for each in species), 'detection')} of {len(species)} species"
+    print(plain(f"Imported {counts} in {counted(len(survey.files()), 'recording')}, into {arguments.output}"))
     return 0
 
 
@@ -45,7 +45,7 @@ def relocate(arguments: Namespace) -> int:
 
     found, missing = earbird.review.relocate(arguments.survey, arguments.folder)
     print(
-        f"Found {found} recordings. Still missing: {missing}"
+        f"Found {counted(found, 'recording')}. Still missing: {missing}"
         if found or missing
         else "No recording is missing."
     )

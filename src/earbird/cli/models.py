@@ -1,5 +1,6 @@
 """`earbird models`."""
 
+import json
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -11,6 +12,7 @@ from earbird.cli.output import complain, display, plain, print_columns
 from earbird.errors import ModelError
 from earbird.models import installed
 from earbird.models.installed import BIRDNET, STARTER, default_model, installed_models
+from earbird.progress import counted
 
 if TYPE_CHECKING:
     from earbird.models.importers.adding import Facts
@@ -72,7 +74,7 @@ def info(arguments: Namespace) -> int:
     model = earbird.load_model(arguments.name, language=arguments.language)
     about = model.metadata
     if arguments.json:
-        print(about.to_json())
+        print(json.dumps(json.loads(about.to_json())))  # in ASCII, which any console's encoding keeps
         return 0
     facts = {
         "Name": about.name,
@@ -113,7 +115,7 @@ def _install(name: str, source: Path | None, facts: Facts) -> list[str]:
     limit = ", so not for commercial use" if "-NC" in about.licence else ""
     default = "the default model" if default_model() == name else f"used with --model {name}"
     return [
-        f"Installed {name}, with {len(about.labels)} classes. It is {default}.",
+        f"Installed {name}, with {counted(len(about.labels), 'class')}. It is {default}.",
         f"Licence: {about.licence or 'not stated'}{limit}. {about.credit}".strip(),
     ]
 

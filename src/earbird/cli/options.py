@@ -26,6 +26,14 @@ def add_data(parser: ArgumentParser, *, optional: bool = False) -> None:
     )
 
 
+def add_survey(parser: ArgumentParser, about: str = "the folder that `scan` or `import` wrote") -> None:
+    parser.add_argument("survey", type=Path, metavar="SURVEY", help=about)
+
+
+def add_recordings(parser: ArgumentParser, metavar: str = "PATH") -> None:
+    parser.add_argument("paths", nargs="+", metavar=metavar, help="a recording, or a folder of them")
+
+
 def add_output(parser: ArgumentParser, metavar: str, about: str) -> None:
     parser.add_argument("-o", "--output", required=True, type=Path, metavar=metavar, help=about)
 
@@ -34,13 +42,19 @@ def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME|FILE", help="the model (default: see `earbird models list`)")
 
 
-def add_precision(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--raw", action="store_true", help="the model's own scores: no gate, context or prior"
-    )
+def add_raw(parser: ArgumentParser) -> None:
+    parser.add_argument("--raw", action="store_true", help="audio scores: no gate, context or prior")
+
+
+def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--fast", action="store_true", help="allow reduced precision where it is faster")
-    parser.add_argument("--channel", type=positive_count, metavar="N", help="use only this one, from 1")
     parser.add_argument("--device", default="auto", metavar="NAME", help="auto, cpu, cuda or cuda:N")
+
+
+def add_listening(parser: ArgumentParser) -> None:
+    add_raw(parser)
+    parser.add_argument("--channel", type=positive_count, metavar="N", help="use only this one, from 1")
+    add_device(parser)
 
 
 def add_place(parser: ArgumentParser, *, sites: bool = True) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import earbird
 from earbird.cli.options import Commands, add_command, add_model, add_output
 from earbird.cli.output import display, plain
+from earbird.progress import counted
 
 
 def add_to(commands: Commands) -> None:
@@ -36,5 +37,5 @@ def run(arguments: Namespace) -> int:
             elevation=not arguments.no_elevation,
             listener=listener,
         )
-    print(f"Wrote {plain(str(result.path))}: {result.recordings} recordings.")
+    print(f"Wrote {plain(str(result.path))}: {counted(result.recordings, 'recording')}.")
     return 1 if result.failures else 0

@@ -13,14 +13,15 @@ from earbird.cli.options import (
     add_names,
     add_output,
     add_place,
+    add_survey,
     place_of,
     positive_count,
     whole_number,
 )
 from earbird.cli.output import display, plain, print_columns
-from earbird.cli.thresholds import add_survey, add_thresholds, own_thresholds
+from earbird.cli.thresholds import add_thresholds, own_thresholds
 from earbird.errors import UsageError
-from earbird.progress import Listener
+from earbird.progress import Listener, counted
 from earbird.storage import check_output
 from earbird.tables import read_list
 
@@ -133,7 +134,11 @@ def clips(arguments: Namespace) -> int:
         options = {"per_species": arguments.top, "pad_s": arguments.pad, "voices": arguments.voices}
         rows = write_clips(review, arguments.output, chosen, **options)
     species = len({row["scientific_name"] for row in rows})
-    print(plain(f"Wrote {len(rows)} clips of {species} species, and clips.csv, in {arguments.output}"))
+    print(
+        plain(
+            f"Wrote {counted(len(rows), 'clip')} of {species} species, and clips.csv, in {arguments.output}"
+        )
+    )
     return 0
 
 
@@ -151,7 +156,12 @@ def histories(arguments: Namespace) -> int:
         options = {"occasion_days": arguments.days, "min_recorded_s": 60 * arguments.min_minutes}
         found = earbird.review.histories(review, chosen, verified=arguments.verified, **options)
     tables = " and ".join(map(str, found.write(arguments.output, long=arguments.long)))
-    print(plain("Wrote {}: {} species, {} sites, {} occasions".format(tables, *found.heard.shape)))
+    species, sites, occasions = found.heard.shape
+    print(
+        plain(
+            f"Wrote {tables}: {species} species, {counted(sites, 'site')}, {counted(occasions, 'occasion')}"
+        )
+    )
     return 0
 
 
@@ -183,5 +193,5 @@ def verdicts(arguments: Namespace) -> int:
     header = ("Common name", "Scientific name", "Right", "Wrong", "Another species", "Unsure")
     print_columns([header, *rows] if rows else [["No verdicts yet. `earbird serve` is where you give them."]])
     if arguments.output:
-        print(plain(f"Wrote {arguments.output}: {len(written.recordings)} windows"))
+        print(plain(f"Wrote {arguments.output}: {counted(len(written.recordings), 'window')}"))
     return 0

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 import earbird
-from earbird.cli.options import Commands, add_command, add_json, positive_count
+from earbird.cli.options import Commands, add_command, add_json, add_survey, positive_count
 from earbird.cli.output import print_columns
 
 
 def add_to(commands: Commands) -> None:
     parser = add_command(commands, "search", run)
-    parser.add_argument("survey", type=Path, metavar="SURVEY", help="a survey scanned with --embeddings")
+    add_survey(parser, "a survey scanned with --embeddings")
     parser.add_argument("example", type=Path, metavar="FILE", help="a recording of the sound to look for")
     parser.add_argument("--start", type=float, metavar="S", help="its window's start (default: the loudest)")
     parser.add_argument("--top", type=positive_count, default=20, metavar="N", help="list N (default: 20)")

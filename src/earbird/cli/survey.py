@@ -11,12 +11,14 @@ from earbird.cli.models import offer_birdnet
 from earbird.cli.options import (
     Commands,
     add_command,
+    add_listening,
     add_min_conf,
     add_model,
     add_names,
     add_output,
     add_place,
-    add_precision,
+    add_recordings,
+    add_survey,
     place_of,
     positive_count,
 )
@@ -32,20 +34,20 @@ _SPECIES_SHOWN, _SHOWN_H = 100, 0.005
 
 def add_to(commands: Commands) -> None:
     parser = add_command(commands, "scan", scan)
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a recording, or a folder of them")
+    add_recordings(parser)
     add_output(parser, "SURVEY", "the survey's folder, new or to go on with")
     add_model(parser)
     parser.add_argument("--overlap", type=float, default=0.0, metavar="S", help="seconds that windows share")
     parser.add_argument("--fmin", type=float, default=0.0, metavar="HZ", help="filter out what lies below")
     parser.add_argument("--fmax", type=float, metavar="HZ", help="filter out what lies above")
-    add_precision(parser)
+    add_listening(parser)
     parser.add_argument("--workers", type=positive_count, metavar="N", help="cores to use (default: all)")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="send the work to this Dask cluster")
     parser.add_argument("--embeddings", action="store_true", help="keep them, for `rescore` and `search`")
     _add_table_options(parser)
 
     parser = add_command(commands, "rescore", rescore)
-    parser.add_argument("survey", type=Path, metavar="SURVEY", help="a survey scanned with --embeddings")
+    add_survey(parser, "a survey scanned with --embeddings")
     add_output(parser, "SURVEY", "the new survey's folder")
     parser.add_argument(
         "--model", required=True, metavar="NAME|FILE", help="a model trained on the same base"
@@ -53,7 +55,7 @@ def add_to(commands: Commands) -> None:
     _add_table_options(parser)
 
     parser = add_command(commands, "export", export)
-    parser.add_argument("survey", type=Path, metavar="SURVEY", help="the folder that `scan` wrote")
+    add_survey(parser)
     add_thresholds(parser)
     _add_table_options(parser)
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from earbird.cli.options import Commands, add_command, add_language, add_place, place_of
+from earbird.cli.options import Commands, add_command, add_language, add_place, add_survey, place_of
 from earbird.cli.output import display, plain, print_columns
 from earbird.errors import UsageError
 from earbird.progress import Listener
@@ -18,12 +18,6 @@ def add_to(commands: Commands) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="CSV", help="write them, for --thresholds")
     add_language(parser)
     add_place(parser)
-
-
-def add_survey(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "survey", type=Path, metavar="SURVEY", help="the folder that `scan` or `import` wrote"
-    )
 
 
 def add_thresholds(parser: ArgumentParser) -> None:

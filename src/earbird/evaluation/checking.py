@@ -17,7 +17,7 @@ from earbird.evaluation.doubts import doubted_labels
 from earbird.evaluation.findings import TITLES, DataCheck, Finding, finding
 from earbird.labels import Label, LabelIndex, name_key
 from earbird.parallel import each_recording
-from earbird.progress import QUIET, Listener
+from earbird.progress import QUIET, Listener, counted
 from earbird.storage import StrPath, as_paths
 
 # One for each fold of a cross-validation.
@@ -167,8 +167,8 @@ def _of_classes(
         name, own = label.id, members[label.id]
         if thin := len(own) < FEWEST_RECORDINGS:
             calls = sum(name in note.species for each in own for note in each.annotations if note.span_s)
-            timed = f", with {calls} timed label{'s' * (calls != 1)}" if calls else ""
-            message = f"{name}: {len(own)} recording{'s' * (len(own) != 1)} to learn from{timed}"
+            timed = f", with {counted(calls, 'timed label')}" if calls else ""
+            message = f"{name}: {counted(len(own), 'recording')} to learn from{timed}"
             yield finding("thin", message, [each.path for each in own], [name])
         if len(own) > 1 and own[0].recordist and len({name_key(each.recordist) for each in own}) == 1:
             yield finding(

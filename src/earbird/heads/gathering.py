@@ -14,7 +14,7 @@ from earbird.heads.classes import HeadClasses
 from earbird.heads.examples import Example, examples_of
 from earbird.labels import Label, name_key
 from earbird.models.runtime import Runtime
-from earbird.progress import Listener
+from earbird.progress import SILENT, Listener
 
 _ADVICE = (
     "A model learns a sound from what differs from it. Add recordings of the same places without it, in a "
@@ -59,17 +59,12 @@ def gather(catalogue: Catalogue, runtime: Runtime, listener: Listener, run: Runn
         listener.notice(f"Left out, for want of a readable training recording: {lost}")
         labels: list[Label] = [each for each in catalogue.labels if shown[classes.columns[each.id]]]
         readable = {each.recording.path: each.recording for each in examples}
-        rest = gather(Catalogue(tuple(readable.values()), tuple(labels)), runtime, _Hushed())
+        rest = gather(Catalogue(tuple(readable.values()), tuple(labels)), runtime, SILENT)
         return replace(rest, failures=(*catalogue.failures, *failures))
     if (everywhere := ~np.any([each.absent.any(axis=0) for each in bags], axis=0)).any():
         name = classes.labels[everywhere.argmax()].id
         raise TableError(f"no readable piece of audio is known to be without {name}. {_ADVICE}")
     return Material(classes, examples, (*catalogue.failures, *failures))
-
-
-class _Hushed(Listener):
-    def notice(self, message: str) -> None:
-        pass
 
 
 def _taught(recordings: Sequence[Recording]) -> list[Recording]:
@@ -101,9 +96,8 @@ def _embed(
         key, embedded = result
         if embedded.damage:
             listener.notice(f"{recording.path}: {embedded.damage}")
-        notes = tuple(n for n in recording.annotations if not n.span_s or n.span_s[0] < embedded.duration_s)
-        if late := len(recording.annotations) - len(notes):
-            listener.notice(f"{recording.path}: left out {late} labels that start after its end")
         heard = classes.heard(embedded.logits, runtime.metadata)
-        examples += examples_of(replace(recording, annotations=notes), key, embedded, heard, classes)
+        examples += examples_of(
+            recording.ending_at(embedded.duration_s, listener), key, embedded, heard, classes
+        )
     return examples, failures

@@ -21,7 +21,7 @@ from earbird.models.runtime import Runtime
 from earbird.models.writing import serialise
 from earbird.priors.ranges import carry_range
 from earbird.priors.sightings import with_sightings
-from earbird.progress import Listener
+from earbird.progress import Listener, counted
 
 _SHARPNESS = 0.7
 _MOST_SILENCED = 0.2
@@ -61,7 +61,7 @@ def model_bytes(
         gate=_gate(base, material, listener),
         elevations=(),
         sightings=(),
-        description=f"{len(classes.labels)} classes learnt on {base.name}"
+        description=f"{counted(len(classes.labels), 'class')} learnt on {base.name}"
         + (", and the rest of its own." if keep_base_species else "."),
         credit=base.credit and f"Its base, {base.name}: {base.credit}",
         provenance={

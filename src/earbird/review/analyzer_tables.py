@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earbird.errors import TableError
-from earbird.tables import Row, bounded_lines, has_header, lines_of, number_in, read_table
+from earbird.tables import Row, bounded_lines, duration_in, has_header, lines_of, read_table
 
 _LAYOUTS = (
     ("start_s", "end_s", "confidence"),
@@ -114,8 +114,6 @@ def _result(row: Row) -> Result:
 
 
 def _seconds(row: Row, column: str) -> float:
-    """From `3.0`, or from `00:00:03.00`."""
-    parts = reversed(row.text(column).strip().split(":"))
-    if not math.isfinite(seconds := sum(number_in(part) * 60.0**at for at, part in enumerate(parts))):
+    if not math.isfinite(seconds := duration_in(row.text(column))):
         raise row.error(f"{column} is {row.text(column)!r}, which is not a time in seconds")
     return seconds

@@ -25,7 +25,7 @@ from earbird.progress import QUIET, Listener
 from earbird.review.analyzer_tables import is_results, read_results, recording_stem
 from earbird.review.index import IMPORTED
 from earbird.review.moving import Whereto, closest
-from earbird.storage import StrPath, as_paths, sole_writer
+from earbird.storage import StrPath, as_paths, put_in_place, sole_writer
 from earbird.survey.formats import DETECTIONS, FILES
 from earbird.survey.passages import PIECES, SCORES, Stored
 from earbird.survey.settings import Settings
@@ -83,7 +83,7 @@ def import_results(
     with sole_writer(folder, "scan"), tempfile.TemporaryDirectory(prefix=".import", dir=folder) as draft:
         with open_store(Path(draft), create=True) as store:
             _fill(store, found, species.labels(listener), told, listener)
-        Path(draft, DATABASE).replace(folder / DATABASE)
+        put_in_place(Path(draft, DATABASE), folder / DATABASE)
     (survey := open_survey(folder, listener=listener)).export(listener=listener)
     return survey
 

@@ -211,11 +211,14 @@ class _Finder:
         found = np.concatenate([found[self._wild[found["label"]]], self._by_audio(stored, found, prior)])
         found, rows = found[np.argsort(found["start"], kind="stable")], np.empty(len(found), _ROW)
         rows[list(FOUND.names or ())], rows["file"] = found, file
-        no_bird = stored.pieces["start"][stored.fates == Fate.NO_BIRD]
-        rows["gated"] = self._birds[found["label"]] & np.isin(found["start"], no_bird)
+        rows["gated"] = self._is_gated(stored, found["start"], found["label"])
         spoken = self._humans[stored.scores["label"]] & (stored.scores["log_odds"] >= self._voice)
         rows["from_voice"] = _distances(found, stored.pieces[stored.scores["piece"][spoken]])
         return rows
+
+    def _is_gated(self, stored: Stored, starts: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.bool_]:
+        no_bird = stored.pieces["start"][stored.fates == Fate.NO_BIRD]
+        return np.asarray(self._birds[labels] & np.isin(starts, no_bird))
 
     def _by_audio(self, stored: Stored, found: NDArray[Any], prior: Doubles) -> NDArray[Any]:
         """The windows that context or prior pushed out. Histories must still count them."""
@@ -223,7 +226,7 @@ class _Finder:
             return found[:0]
         scores = stored.scores[stored.scores["log_odds"] >= self._least]
         label, windows = scores["label"], stored.pieces[scores["piece"]]
-        kept = self._wild[label] & (~self._birds[label] | (stored.fates[scores["piece"]] == Fate.HEARD))
+        kept = self._wild[label] & ~self._is_gated(stored, windows["start"], label)
         kept &= ~np.isin(windows["start"] * len(prior) + label, found["start"] * len(prior) + found["label"])
         more = np.empty(np.count_nonzero(kept), FOUND)
         more["start"], more["stop"], more["label"] = (

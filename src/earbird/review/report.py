@@ -1,14 +1,13 @@
 """One self-contained HTML page about a survey. It holds no position and no full path, and loads nothing."""
 
-import base64
 from collections.abc import Iterable, Iterator, Sequence
-from html import escape
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import earbird
 from earbird.errors import UsageError
+from earbird.markup import embedded, image, page_head, table, tag
 from earbird.models.pooling import sigmoid
 from earbird.review.clips import Picker
 from earbird.review.privacy import deaf_to_voices, shareable, shareable_name
@@ -16,16 +15,8 @@ from earbird.review.session import Review
 from earbird.review.views import EVERYTHING, Filter, View
 from earbird.storage import StrPath, check_output, write_text
 
-_HEAD = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'">"""
 _CHARTS = {"day": "By day", "hour": "By hour of the day", "sunrise": "By hours from sunrise"}
 _MOST_PORTRAITS, _MOST_SITE_COLUMNS, _MOST_FAILURES = 300, 12, 200
-
-
-class _Html(str):
-    """Markup. Any other text is escaped."""
 
 
 def write_report(
@@ -41,7 +32,7 @@ def write_report(
     if silent and clips:
         review.listener.notice(f"{silent}, so the report embeds no audio. --voices embeds it all the same")
     name, style = shareable(review.folder.name), Path(__file__).with_name("report.css").read_text("utf-8")
-    parts = [_HEAD, _tag("title", f"{name}: earbird survey"), _tag("style", _Html(style)), _tag("h1", name)]
+    parts = [page_head(f"{name}: earbird survey", style), tag("h1", name)]
     parts += [*_summary(view, species), *_sites(view, species), *_failures(view)]
     if species:
         screened = (
@@ -49,8 +40,8 @@ def write_report(
         )
         about = f"{silent}, so this report has no audio." if silent else screened
         parts += [
-            _tag("h2", "Each species"),
-            _tag("p", f"Spectrograms reach up to 12 kHz. {about}" * bool(clips)),
+            tag("h2", "Each species"),
+            tag("p", f"Spectrograms reach up to 12 kHz. {about}" * bool(clips)),
         ]
     for at, each in enumerate(species[:_MOST_PORTRAITS]):
         review.listener.advance("Writing the report", at / len(species), each["scientific_name"])
@@ -58,7 +49,7 @@ def write_report(
             _portrait(view, at, each, islice(picker.best(each["scientific_name"]), clips), bool(silent))
         )
     picker.report(review.listener)
-    write_text(Path(path), "\n".join([*parts, _tag("footer", f"Made with earbird {earbird.__version__}")]))
+    write_text(Path(path), "\n".join([*parts, tag("footer", f"Made with earbird {earbird.__version__}")]))
 
 
 def _summary(view: View, species: Sequence[dict[str, Any]]) -> Iterator[str]:
@@ -73,7 +64,7 @@ def _summary(view: View, species: Sequence[dict[str, Any]]) -> Iterator[str]:
         "sites": sum(hours > 0 for hours in activity["site"]["hours"]),
         "days": len(days),
     }
-    yield _tag("ul", *(_tag("li", _tag("b", f"{value:,}"), name) for name, value in figures.items()))
+    yield tag("ul", *(tag("li", tag("b", f"{value:,}"), name) for name, value in figures.items()))
     least = sorted({f"{each:.3g}" for each in sigmoid(view.least[view.listed])}, key=float) or ["any"]
     sentences = [
         f"Recorded from {days[0]} to {days[-1]}." if days else "",
@@ -88,19 +79,19 @@ def _summary(view: View, species: Sequence[dict[str, Any]]) -> Iterator[str]:
         "Where nobody has confirmed a species, it is the model's word alone.",
         *(f"{remark}." for remark in index.effort.remarks),
     ]  # fmt: skip
-    yield _tag("p", " ".join(filter(None, sentences)))
+    yield tag("p", " ".join(filter(None, sentences)))
     if not species:
-        yield _tag("p", "Nothing was detected.")
+        yield tag("p", "Nothing was detected.")
         return
     if charts := _charts(activity):
-        yield from (_tag("h2", "Detections per hour recorded"), charts)
-    yield _tag("h2", "Species")
-    yield _table(
+        yield from (tag("h2", "Detections per hour recorded"), charts)
+    yield tag("h2", "Species")
+    yield table(
         ("Species", "Scientific name", "Detections", "Best score", "Confirmed", "Sites", ""),
         (
             (
-                _tag("a", _name(each), href=f"#species-{at}") if at < _MOST_PORTRAITS else _name(each),
-                _tag("i", each["scientific_name"]),
+                tag("a", _name(each), href=f"#species-{at}") if at < _MOST_PORTRAITS else _name(each),
+                tag("i", each["scientific_name"]),
                 *(f"{each['detections']:,}", f"{each['best_score']:.2f}", str(each["right"] or "")),
                 *(str(sum(map(bool, each["sites"]))), "unusual" * bool(each["unusual"])),
             )
@@ -118,8 +109,8 @@ def _sites(view: View, species: Sequence[dict[str, Any]]) -> Iterator[str]:
     ]
     if len(sites) < 2:
         return
-    yield _tag("h2", "Sites")
-    yield _table(
+    yield tag("h2", "Sites")
+    yield table(
         ("Site", "Hours recorded", "Species", "Detections", "Per hour"),
         (
             (
@@ -132,17 +123,17 @@ def _sites(view: View, species: Sequence[dict[str, Any]]) -> Iterator[str]:
     if len(sites) <= _MOST_SITE_COLUMNS and species:
         rates = ((each, [each["sites"][at] / hours for at, _, hours in sites]) for each in species)
         rows = ((_name(each), *(_rate(rate) if rate else "" for rate in own)) for each, own in rates)
-        yield _table(("Detections per hour recorded", *(name for _, name, _ in sites)), rows)
+        yield table(("Detections per hour recorded", *(name for _, name, _ in sites)), rows)
 
 
 def _failures(view: View) -> Iterator[str]:
     if files := [file for file, _ in view.index.files if file.status != "ok"]:
-        yield _tag("h2", f"Files that failed or were analysed in part: {len(files)}")
+        yield tag("h2", f"Files that failed or were analysed in part: {len(files)}")
         rows = (
             (shareable_name(each.path), each.status, each.message.replace(each.path, "the file"))
             for each in files[:_MOST_FAILURES]
         )
-        yield _table(("File", "Status", "Reason"), rows)
+        yield table(("File", "Status", "Reason"), rows)
 
 
 def _portrait(view: View, number: int, species: dict[str, Any], clips: Iterable[Any], silent: bool) -> str:
@@ -150,23 +141,23 @@ def _portrait(view: View, number: int, species: dict[str, Any], clips: Iterable[
     for clip, excerpt in clips:
         facts = f"score {clip['score']:.2f}", shareable(clip["site"]), clip["day"], clip["time"]
         caption = " · ".join(filter(None, (*facts, "confirmed" * (clip["verdict"] == "right"))))
-        image = f'<img alt="Spectrogram" src="{_data("image/png", excerpt.picture())}">'
+        picture = image("png", excerpt.picture(), "Spectrogram")
         sound = (
             ""
             if silent
-            else _tag("audio", controls="", preload="none", src=_data("audio/mpeg", excerpt.mp3()))
+            else tag("audio", controls="", preload="none", src=embedded("audio/mpeg", excerpt.mp3()))
         )
-        figures.append(_tag("figure", _tag("figcaption", caption), _Html(image), sound))
-    title = _tag(
-        "h3", _name(species), " ", _tag("i", species["scientific_name"] * bool(species["common_name"]))
+        figures.append(tag("figure", tag("figcaption", caption), picture, sound))
+    title = tag(
+        "h3", _name(species), " ", tag("i", species["scientific_name"] * bool(species["common_name"]))
     )
     activity = view.activity(view.rows[view.index["label"][view.rows] == label])
-    return _tag("section", title, _charts(activity, *figures), id=f"species-{number}")
+    return tag("section", title, _charts(activity, *figures), id=f"species-{number}")
 
 
 def _charts(activity: dict[str, dict[str, list[Any]]], *before: str) -> str:
     charts = [_bars(title, **activity[key]) for key, title in _CHARTS.items() if any(activity[key]["hours"])]
-    return _tag("div", *before, *charts, **{"class": "row"}) if charts or before else ""
+    return tag("div", *before, *charts, **{"class": "row"}) if charts or before else ""
 
 
 def _bars(title: str, names: Sequence[object], detections: Sequence[int], hours: Sequence[float]) -> str:
@@ -174,14 +165,14 @@ def _bars(title: str, names: Sequence[object], detections: Sequence[int], hours:
     rates = {at: count / each for at, (count, each) in enumerate(zip(detections, hours, strict=True)) if each}
     top, width = max(rates.values()), len(names)
     bars = "".join(f"M{at + 0.1} 96h.8v{-96 * rate / top:.1f}h-.8z" for at, rate in rates.items() if rate)
-    shapes = _tag("path", d=bars), _tag("path", d="".join(f"M{at} 97h1v3h-1z" for at in rates), fill="gray")
-    drawing = _tag("svg", *shapes, viewBox=f"0 0 {width} 100", preserveAspectRatio="none", role="img")
+    shapes = tag("path", d=bars), tag("path", d="".join(f"M{at} 97h1v3h-1z" for at in rates), fill="gray")
+    drawing = tag("svg", *shapes, viewBox=f"0 0 {width} 100", preserveAspectRatio="none", role="img")
     marks = dict.fromkeys(
         (0, len(names) // 2, len(names) - 1) if len(names) % 24 == 0 else (0, len(names) - 1)
     )
-    axis = [_tag("span", str(names[at])) for at in marks]
-    return _tag(
-        "figure", _tag("figcaption", f"{title}, up to {_rate(top)} an hour"), drawing, _tag("small", *axis)
+    axis = [tag("span", str(names[at])) for at in marks]
+    return tag(
+        "figure", tag("figcaption", f"{title}, up to {_rate(top)} an hour"), drawing, tag("small", *axis)
     )
 
 
@@ -191,19 +182,3 @@ def _rate(value: float) -> str:
 
 def _name(species: dict[str, Any]) -> str:
     return str(species["common_name"] or species["scientific_name"])
-
-
-def _data(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    head = _tag("thead", _tag("tr", *(_tag("th", cell) for cell in header)))
-    body = _tag("tbody", *(_tag("tr", *(_tag("td", cell) for cell in row)) for row in rows))
-    return _tag("div", _tag("table", head, body))
-
-
-def _tag(name: str, *children: str, **attributes: str) -> _Html:
-    inside = "".join(each if isinstance(each, _Html) else escape(each) for each in children)
-    opening = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items())
-    return _Html(f"<{name}{opening}>{inside}</{name}>")

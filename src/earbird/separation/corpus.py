@@ -17,7 +17,7 @@ from earbird.catalogue.splits import RULES, assign_splits
 from earbird.cutters.median_clipping import RATE_HZ, SEGMENT_S, SignalSegments
 from earbird.errors import AudioError, TableError, UsageError
 from earbird.parallel import each_recording
-from earbird.progress import Listener
+from earbird.progress import Listener, counted
 from earbird.storage import write_text
 
 CONFIGURATION = "conf.ini"
@@ -51,7 +51,7 @@ def write_corpus(data: Sequence[Path], output: Path, listener: Listener, *, seed
     if not single:
         raise TableError(f"{', '.join(map(str, data))}: no recording has just one species")
     if left_out := len(catalogue.recordings) - len(single):
-        listener.notice(f"Left out {left_out} recordings that have no species, or several")
+        listener.notice(f"Left out {counted(left_out, 'recording')} with no species, or several")
     recordings = assign_splits(single, replace(RULES["species"], seed=seed), classes=folders)
     plan = dict(zip(_unique_stems(recordings), recordings, strict=True))
     draft = _begin(output, {stem: [each.species[0], each.split] for stem, each in plan.items()})

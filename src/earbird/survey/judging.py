@@ -18,7 +18,7 @@ from earbird.errors import TableError
 from earbird.evaluation.scores import interval_examples
 from earbird.labels import LabelIndex
 from earbird.models.pooling import Doubles
-from earbird.progress import QUIET, Listener
+from earbird.progress import QUIET, SILENT, Listener
 from earbird.storage import StrPath, as_paths
 from earbird.survey.selection import Options
 from earbird.survey.settings import USUAL_FLOOR
@@ -55,7 +55,7 @@ def evaluate_survey(
 ) -> SurveyEvaluation:
     """Judge each recording from its first timed label to its last. `options` are those of `open_survey`."""
     claimed = open_survey(folder, listener=listener, **options)
-    ranked = open_survey(folder, listener=_Mute(), **options | Options(min_conf=USUAL_FLOOR, sensitivity=1))
+    ranked = open_survey(folder, listener=SILENT, **options | Options(min_conf=USUAL_FLOOR, sensitivity=1))
     report_problems(catalogue := read_test_catalogue(as_paths(data), split=split), listener)
     index = LabelIndex(claimed.labels)
     found = {label.id: index.match(label) for label in catalogue.labels}
@@ -85,11 +85,6 @@ def evaluate_survey(
         (len(claims) - hits) / (len(labelled) * INTERVAL_S / 3600),
         tuple(sorted(named - ids.keys())),
     )
-
-
-class _Mute(Listener):
-    def notice(self, message: str) -> None:
-        """The same options have been reported on already."""
 
 
 def _labelled(

@@ -11,7 +11,7 @@ from pathlib import Path
 import filelock
 
 from earbird.progress import Listener
-from earbird.storage import write_text
+from earbird.storage import put_in_place, write_text
 
 _DRAFTS, _LOCK, _RECORD = ".drafts", ".export.lock", ".exported.json"
 
@@ -48,7 +48,7 @@ def _publish(drafts: Path, folder: Path, listener: Listener) -> None:
             copies = (table.with_stem(f"{table.stem}.edited-{number}") for number in count(1))
             kept = table.rename(next(each for each in copies if not each.exists()))
             listener.notice(f"{table} had been edited, and is kept as {kept.name}")
-        (drafts / name).replace(table)
+        put_in_place(drafts / name, table)
     write_text(record_path, json.dumps(record | {name: [digest] for name, digest in new.items()}))
 
 

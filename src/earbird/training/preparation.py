@@ -114,9 +114,7 @@ def _split(
     listener: Listener,
 ) -> list[list[Recording]]:
     """The readable recordings of training, of validation, and of the recipe's own test split."""
-    readable = (
-        _within_audio(e, lengths_s[e.path], listener) for e in catalogue.recordings if e.path in lengths_s
-    )
+    readable = (e.ending_at(lengths_s[e.path], listener) for e in catalogue.recordings if e.path in lengths_s)
     recordings = assign_splits(
         [each for each in readable if each.annotations],
         recipe.validation.build(),
@@ -124,15 +122,6 @@ def _split(
         listener=listener,
     )
     return [[each for each in recordings if each.split == split] for split in ("train", "validation", "test")]
-
-
-def _within_audio(recording: Recording, duration_s: float, listener: Listener) -> Recording:
-    notes = tuple(note for note in recording.annotations if not note.span_s or note.span_s[0] < duration_s)
-    if late := len(recording.annotations) - len(notes):
-        listener.notice(
-            f"{recording.path}: left out {late} labels that start after its end at {duration_s:.1f} s"
-        )
-    return replace(recording, annotations=notes)
 
 
 def _classes(

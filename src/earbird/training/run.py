@@ -12,7 +12,7 @@ from earbird.catalogue.recordings import Catalogue
 from earbird.catalogue.rows import write_catalogue
 from earbird.errors import UsageError
 from earbird.models.installed import RUN_MODEL, RUN_SPLIT
-from earbird.progress import QUIET, Listener
+from earbird.progress import QUIET, SILENT, Listener
 from earbird.storage import StrPath, as_paths, remove_drafts, sole_writer, write_text
 from earbird.training.checkpoint import CHECKPOINT, RunState, check_same_run, differences, read_state, restore
 from earbird.training.corpus import Corpus
@@ -48,11 +48,6 @@ class Job:
     has_catalogue: bool
 
 
-class _Silent(Listener):
-    def notice(self, message: str) -> None:
-        pass
-
-
 def train(
     data: StrPath | Iterable[StrPath],
     output: StrPath,
@@ -74,7 +69,7 @@ def train(
     settings = _with_paths(load_recipe(recipe, {"schedule": changes}), bool(sources), listener)
     chosen = choose_device(device)
     team = join_team(chosen)
-    listener = listener if team.leads else _Silent()
+    listener = listener if team.leads else SILENT
     for each in (settings, *settings.of_teachers()):
         Network(each, 2)  # parts that do not fit are refused before any audio is decoded
     if run.exists() and not run.is_dir():
