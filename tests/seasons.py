@@ -129,7 +129,7 @@ def serving(*words, **options):
         try:
             yield server.stdout.readline().strip()
         finally:
-            server.send_signal(signal.SIGINT)
+            server.send_signal(signal.SIGTERM if sys.platform == "win32" else signal.SIGINT)
 
 
 @contextmanager

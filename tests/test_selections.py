@@ -50,7 +50,7 @@ def notes(root, *sources):
 def test_a_table_beside_its_recording_or_as_data(tmp_path, name, text):
     make(tmp_path, {name: text, "a.1.wav": "", "a.wav": "", "notes.txt": "Windy"})
     assert notes(tmp_path) == notes(tmp_path, name) == {"a.1.wav": EVENTS}
-    assert "left out 1 recordings without a table, such as a.wav" in read_catalogue([tmp_path]).remarks[0]
+    assert "left out 1 recording without a table, such as a.wav" in read_catalogue([tmp_path]).remarks[0]
 
 
 def test_timed_rows_under_other_names(tmp_path):
@@ -81,7 +81,7 @@ def test_one_table_for_several_recordings_made_on_another_computer(tmp_path):
     }
     catalogue = read_catalogue([tmp_path])
     assert [each.split for each in catalogue.recordings] == ["test", "train"]
-    assert "line 4: left out 1 selections without a label" in catalogue.remarks[0]
+    assert "line 4: left out 1 selection without a label" in catalogue.remarks[0]
 
 
 @pytest.mark.parametrize(

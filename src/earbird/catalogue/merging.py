@@ -37,7 +37,9 @@ def merge(entries: Sequence[Entry], failures: Iterable[str] = (), classes: Seque
                         name, label.common_name or entry.common_name, kind, label.code or entry.code
                     )
         by_path[entry.path].append(entry)
-    recordings = tuple(_recording(path, by_path[path], problems) for path in sorted(by_path))
+    # Paths themselves sort without case on Windows, where a seed would then draw another split.
+    paths = sorted(by_path, key=lambda path: path.parts)
+    recordings = tuple(_recording(path, by_path[path], problems) for path in paths)
     return Catalogue(
         recordings,
         tuple(labels[name] for name in sorted(labels)),
