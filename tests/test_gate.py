@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import soundfile
@@ -8,6 +10,12 @@ from tones import RATE, record, table
 
 import earbird
 from earbird.analysis.gate import Fate, screen
+from earbird.analysis.method import Method
+from earbird.analysis.scoring import score_units
+from earbird.analysis.units import cut_recording
+from earbird.audio.arrays import Samples
+from earbird.audio.fourier import resample
+from earbird.cutters.windows import Windows
 
 FIRST = "Avis prima"
 
@@ -32,6 +40,19 @@ def test_every_kind_of_call_passes_far_under_the_noise(kind, behind):
     rng = np.random.default_rng(0)
     for _ in range(4):
         assert fate(0.05 * (noise(behind, 3, rng) + 0.3 * call(kind, 3, rng))) == Fate.HEARD
+
+
+@pytest.mark.parametrize("rate", [96_000, 384_000])
+def test_a_high_rate_is_judged_as_well_once_it_is_resampled(rate, ear):
+    rng = np.random.default_rng(0)
+    hisses = [noise(kind, 3, rng, rate) for kind in ("white", "pink")]
+    songs = [hisses[1] + 0.3 * resample(np.float32(call(kind, 3, rng)), 3 * rate) for kind in CALLS]
+    samples = np.concatenate([*hisses, np.full(3 * rate, 0.3), *songs]) / 20
+    method = Method(48_000, Windows(144_000, 144_000, "padded"), True, gated=True, top_hz=15_000)
+    deaf = SimpleNamespace(metadata=ear.metadata, batch=5, on_gpu=False, run=lambda x: (x[:, :3], x[:, :6]))
+    units = score_units(cut_recording(Samples(samples, rate), method), deaf, method, workers=1)
+    fates = [fate for unit in units for fate in unit.fates]
+    assert fates == [Fate.NOISE, Fate.NOISE, Fate.DEAD] + [Fate.HEARD] * len(CALLS)
 
 
 def test_a_dead_microphone_is_told_from_a_faint_bird():

@@ -31,11 +31,15 @@ class Fate(IntEnum):
     DEAD = 3
 
 
-def screen(samples: Floats, *, rate_hz: int, top_hz: float) -> Fate:
-    """The fate of a window, as far as it shows before the network runs."""
+def screen(samples: Floats, *, rate_hz: int, top_hz: float, resampled: Floats | None = None) -> Fate:
+    """The fate of a window, as far as it shows before the network runs.
+
+    If it is at hand `resampled` to a lower rate, that is quicker to search.
+    """
     if _is_flat(samples):
         return Fate.DEAD
-    if has_structure(samples, rate_hz=rate_hz, top_hz=top_hz):
+    searched = samples if resampled is None else resampled
+    if has_structure(searched, rate_hz=round(rate_hz * len(searched) / len(samples)), top_hz=top_hz):
         return Fate.HEARD
     return Fate.DEAD if samples.std() < _DEAD_DEVIATION else Fate.NOISE
 

@@ -47,6 +47,10 @@ class Method:
         """A window comes as the reader gave it, so that this work can be shared among the cores."""
         if not isinstance(self.cutter, Windows):
             return piece.values
-        [(start, stop)] = piece.intervals
-        samples = resample(piece.values, stop - start)
+        samples = at_model_rate(piece).values
         return self.cutter.fill(keep_band(samples, self.band, rate_hz=self.rate_hz) if self.band else samples)
+
+
+def at_model_rate(window: Piece) -> Piece:
+    [(start, stop)] = window.intervals
+    return Piece(resample(window.values, stop - start), window.intervals)

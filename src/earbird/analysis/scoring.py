@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbird.analysis.gate import Fate, holds_no_bird, screen
-from earbird.analysis.method import Method
+from earbird.analysis.method import Method, at_model_rate
 from earbird.analysis.units import CutUnit
 from earbird.audio.blocks import Floats
 from earbird.models.runtime import Runtime
@@ -78,7 +78,12 @@ def _score(cut: CutUnit, part: slice, runtime: Runtime, method: Method) -> _Batc
     fates = [cut.fate] * len(pieces)
     if method.gated and cut.surroundings:
         top_hz = min(method.top_hz, cut.rate_hz / 2)
-        fates = [screen(each, rate_hz=cut.reader_hz, top_hz=top_hz) for each in cut.surroundings[part]]
+        for at, around in enumerate(cut.surroundings[part]):
+            resampled = None
+            if cut.reader_hz > method.rate_hz and len(around) == len(pieces[at].values):
+                pieces[at] = at_model_rate(pieces[at])
+                resampled = pieces[at].values
+            fates[at] = screen(around, rate_hz=cut.reader_hz, top_hz=top_hz, resampled=resampled)
     if not (heard := [at for at, fate in enumerate(fates) if fate == Fate.HEARD]):
         return fates, None
     logits, embeddings = runtime.run(np.stack([method.prepare(pieces[at]) for at in heard]))

@@ -38,8 +38,10 @@ def _first_bins(samples: Floats, count: int) -> NDArray[np.complex64]:
     """Of a high rate few are needed, and NumPy is three times as fast on several short transforms at once."""
     for phases in _PHASES:
         if len(samples) % phases == 0 and len(samples) // phases // 2 + 1 >= count:
-            parts = np.fft.rfft(samples.reshape(-1, phases).T, norm="forward")[:, :count]
-            return np.asarray((parts * _delays(len(samples), phases, count)).sum(axis=0))
+            parts = np.empty((phases, len(samples) // phases // 2 + 1), np.complex64)
+            parts = np.fft.rfft(samples.reshape(-1, phases).T, norm="forward", out=parts)[:, :count]
+            parts *= _delays(len(samples), phases, count)
+            return np.asarray(parts.sum(axis=0))
     return np.asarray(np.fft.rfft(samples, norm="forward")[:count])
 
 

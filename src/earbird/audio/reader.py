@@ -19,7 +19,8 @@ type Audio = StrPath | Samples
 
 # BirdCLEF's longest soundscape lasts 2 h 18 min.
 LONGEST_WHOLE_H = 3
-_FIRST_ROOM = 6_500_000
+# Enough for any unit of work and the window after it.
+_FIRST_ROOM = 8_000_000
 
 
 class Reader:
