@@ -62,8 +62,9 @@ def test_no_window_is_claimed_on_its_neighbours_word_alone():
     hop=st.sampled_from([1, 3]),
     unit=st.integers(1, 40),
     at_once=st.integers(20, 200),
+    least=st.sampled_from([0.02, 0.055, 0.06, 0.15, 0.2]),
 )
-def test_the_formula_holds_however_a_recording_is_divided(seed, hop, unit, at_once):
+def test_the_formula_holds_however_a_recording_is_divided(seed, hop, unit, at_once, least):
     scores = expit(np.random.default_rng(seed).normal(-8, 3.5, (300, 2)))
     heard, times, expected = logit(scores).clip(LOW, HIGH), hop * np.arange(300), {}
     for (at, label), own in np.ndenumerate(heard):
@@ -71,11 +72,11 @@ def test_the_formula_holds_however_a_recording_is_divided(seed, hop, unit, at_on
         best = max(heard[:, label] - abs(times - times[at]) / 60)
         shift = 0.2 * (neighbour - own) + 0.3 * (best - own)
         shift *= 1 if shift > 0 else min((HIGH - own) / HIGH, 1)
-        if (score := expit(max(logit(scores[at, label]), LOW) + shift)) >= 0.02:
+        if (score := expit(max(logit(scores[at, label]), LOW) + shift)) >= least:
             expected[at, label] = score
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(passages, "_PIECES_AT_ONCE", at_once)
-        assert detections(scores, hop=hop, unit=unit, min_conf=0.02) == pytest.approx(expected, abs=1e-6)
+        assert detections(scores, hop=hop, unit=unit, min_conf=least) == pytest.approx(expected, abs=1e-6)
 
 
 def test_identify_doubts_a_lone_weak_match(ear, tmp_path):

@@ -27,6 +27,11 @@ class Label:
     kind: Kind = "bird"
     code: str = ""
 
+    @property
+    def is_wild(self) -> bool:
+        """Whether it is what a survey is for, unlike people and noises."""
+        return self.kind in ("bird", "animal")
+
 
 def name_key(name: str) -> str:
     """What all spellings of a name share, whatever their case, spacing, underscores or apostrophes."""

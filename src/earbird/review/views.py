@@ -1,7 +1,7 @@
 """A survey through a filter: its species, their activity, its sites and its detections."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -20,7 +20,7 @@ from earbird.review.index import Index, Rows
 from earbird.review.session import ANSWERS, IS_REJECTED, RIGHT, UNJUDGED, Review, Reviewed
 from earbird.survey import formats
 from earbird.survey.selection import FOUND, least_log_odds
-from earbird.survey.writers import write_columns
+from earbird.survey.writers import open_table
 
 _MARKS = {
     "any": np.ones(len(ANSWERS), bool),
@@ -180,7 +180,7 @@ class View:
             instead = np.array([self.reviewed.instead.get(row, "") for row in rows.tolist()], object)
             return layout.columns(of) | {"verdict": answers[self.reviewed.marks[rows]], "instead": instead}
 
-        def parts() -> Iterator[formats.Columns]:
+        with open_table(path, layout, columns(self.rows[:0], empty)) as write:
             files, firsts = np.unique(index["file"][self.rows], return_index=True)
             for at, first, rows in zip(files, firsts, np.split(self.rows, firsts[1:]), strict=False):
                 found = np.rec.fromarrays([index[each][rows] for each in FOUND.names or ()], dtype=FOUND)
@@ -188,9 +188,7 @@ class View:
                 part = replace(
                     empty, found=np.asarray(found), file=file, known=known, before=first, offset=offset
                 )
-                yield columns(rows, part)
-
-        write_columns(path, layout, columns(self.rows[:0], empty), parts())
+                write(columns(rows, part))
 
 
 def lowest(keys: NDArray[Any], count: int) -> Rows:

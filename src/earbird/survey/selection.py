@@ -6,10 +6,11 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from earbird.analysis.context import REACH_S, context_shifts, remembered
+from earbird.analysis.context import REACH_S, Cells, within_reach
 from earbird.analysis.gate import DOUBTED, Fate
 from earbird.analysis.model import check_min_conf
 from earbird.analysis.whereabouts import Where
+from earbird.cutters.pieces import Flags
 from earbird.errors import UsageError
 from earbird.labels import Classes, LabelIndex
 from earbird.models.pooling import Doubles, logit, sigmoid
@@ -81,14 +82,14 @@ class Selection:
             raise UsageError(f"top is {self._top}, not a whole number from 1 up")
         self.labels = classes.in_language(choices.get("language"))
         self.shift = 10 * (sensitivity - 1)
-        kinds = np.array([label.kind for label in self.labels])
-        self._birds, self._thresholds = kinds == "bird", logit(classes.thresholds)
+        self._birds = np.array([label.kind == "bird" for label in self.labels])
+        self._thresholds = logit(classes.thresholds)
         listed = classes.select(choices.get("species"), self.labels, listener)
         self._least = np.full(len(self.labels), np.inf)
         least = least_log_odds(classes, min_conf, choices.get("thresholds"), listener)
         self._least[listed] = least[listed] - self.shift
         if not (raw or choices.get("noises") or choices.get("species") is not None):
-            self._least[np.isin(kinds, ("human", "noise"))] = np.inf
+            self._least[[not label.is_wild for label in self.labels]] = np.inf
         # Rounded, so that a threshold of 0.01 does not come back as a little less.
         self.least_score = float(f"{sigmoid(self._least.min()):.12g}")
 
@@ -116,27 +117,20 @@ class Selection:
             return piece[kept], label[kept], audio[kept].astype(float), audio[kept].astype(float)
         # Context takes no score past the best of its class, so few classes need a look.
         hopeful = audio + np.where(audio >= CLEAR, prior[label].clip(0), prior[label]) >= self._least[label]
-        classes = np.unique(label[hopeful])
-        used = np.isin(label, classes, kind="table")
-        own_scores = np.full((len(stored.pieces), len(classes)), -np.inf)
-        own_scores[piece[used], classes.searchsorted(label[used])] = audio[used]
-        heard = self._believed(own_scores, stored, classes, settings.rate_hz)
-        shifts, heard = context_shifts(heard, stored.pieces, rate_hz=settings.rate_hz)[own], heard[own]
-        scores = np.maximum(heard, logit(settings.floor)) + shifts
-        scores = weigh(scores, heard, prior[classes], self._thresholds[classes])
+        if not hopeful.any():
+            return piece[:0], label[:0], np.empty(0), np.empty(0)
+        floor, classes = logit(settings.floor), np.unique(label[hopeful])
+        needed = self._least[classes] - max(floor, -1e9) - prior[classes].clip(max=0)
+        cells, audio = _cells(stored, classes, needed, settings.rate_hz)
+        piece, label, fates = cells.piece, classes[cells.column], stored.fates[cells.piece]
+        heard = _believed(audio, (fates == Fate.NO_BIRD) & self._birds[label], cells)
+        shifts = cells.shifts(heard)
+        scores = weigh(np.maximum(heard, floor) + shifts, heard, prior[label], self._thresholds[label])
         # A window whose own score was too low to store is listed only on its context's word.
-        kept = np.isfinite(heard) | ((shifts > 0) & (stored.fates[own] <= Fate.NO_BIRD)[:, None])
-        kept &= np.where(heard >= CLEAR, np.maximum(scores, heard), scores) >= self._least[classes]
-        rows, columns = np.nonzero(kept)
-        return rows + own.start, classes[columns], scores[kept], own_scores[own][kept]
-
-    def _believed(self, log_odds: Doubles, stored: Stored, classes: NDArray[Any], rate_hz: int) -> Doubles:
-        """Where the gate hears no bird, one counts only as far as the windows that it passed bear it out."""
-        doubted = (stored.fates == Fate.NO_BIRD)[:, None] & self._birds[classes]
-        if not doubted.any():
-            return log_odds
-        around = remembered(np.where(doubted, -np.inf, log_odds), stored.pieces, rate_hz=rate_hz)
-        return np.where(doubted, np.minimum(log_odds, around.clip(DOUBTED)), log_odds)
+        kept = np.isfinite(heard) | ((shifts > 0) & (fates <= Fate.NO_BIRD))
+        kept &= np.where(heard >= CLEAR, np.maximum(scores, heard), scores) >= self._least[label]
+        kept &= (piece >= own.start) & (piece < own.stop)
+        return piece[kept], label[kept], scores[kept], audio[kept]
 
     def _listed(
         self,
@@ -160,6 +154,25 @@ class Selection:
         found["label"], found["unusual"] = label[order], is_unusual(prior[label[order]])
         found["log_odds"], found["audio_log_odds"] = log_odds[order], audio[order]
         return found
+
+
+def _cells(stored: Stored, classes: NDArray[Any], needed: Doubles, rate_hz: int) -> tuple[Cells, Doubles]:
+    """Those of these classes that could be detections, and their audio's log-odds."""
+    scores = stored.scores[np.isin(stored.scores["label"], classes, kind="table")]
+    scored, column = np.zeros((len(stored.pieces), len(classes)), bool), classes.searchsorted(scores["label"])
+    scored[scores["piece"], column] = True
+    cells = Cells(within_reach(scored, stored.pieces, needed), stored.pieces, rate_hz=rate_hz)
+    audio = np.full(len(cells.piece), -np.inf)
+    audio[cells.places(column, scores["piece"])] = scores["log_odds"]
+    return cells, audio
+
+
+def _believed(log_odds: Doubles, doubted: Flags, cells: Cells) -> Doubles:
+    """Where the gate hears no bird, one counts only as far as the windows that it passed bear it out."""
+    if not doubted.any():
+        return log_odds
+    around = cells.remembered(np.where(doubted, -np.inf, log_odds))
+    return np.where(doubted, np.minimum(log_odds, around.clip(DOUBTED)), log_odds)
 
 
 def _merged(found: NDArray[Any]) -> NDArray[Any]:

@@ -3,9 +3,10 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain, count, islice, takewhile
+from itertools import chain, count, takewhile
 from pathlib import Path, PurePath
 from typing import Any, Unpack
 
@@ -19,12 +20,13 @@ from earbird.labels import Label
 from earbird.priors.prior import Prior
 from earbird.progress import QUIET, Listener
 from earbird.storage import StrPath, write_text
+from earbird.survey.counts import SpeciesCounts
 from earbird.survey.formats import FILES, FORMATS, Rows, Texts, choose_formats, own_columns
 from earbird.survey.places import Placed, stored_prior, with_circumstances
 from earbird.survey.publishing import publishing
 from earbird.survey.selection import FOUND, Options, Selection, split_options
 from earbird.survey.store import FileState, Store, open_store
-from earbird.survey.writers import joined, write_columns
+from earbird.survey.writers import joined, open_table
 from earbird.tables import write_table
 
 _FILE_COLUMNS = (
@@ -73,6 +75,8 @@ class Survey:
             )
         texts = Texts(selection.labels)
         self._no_rows = Rows(np.empty(0, FOUND), FileState(0, ""), self.settings, texts, selection.shift)
+        # The files as they were when their species were last counted, as each export does on its way.
+        self._counted: tuple[list[Placed], SpeciesCounts] = [], SpeciesCounts(self.labels)
 
     def __repr__(self) -> str:
         return f"<Survey {self.folder} by {self.settings.model}>"
@@ -98,72 +102,72 @@ class Survey:
 
         `unusual` counts the detections that are so.
         """
-        labels = self._selection.labels
-        detections, files, best = (
-            np.zeros(len(labels), int),
-            np.zeros(len(labels), int),
-            np.zeros(len(labels)),
-        )
-        last_file, unusual = np.full(len(labels), -1), np.zeros(len(labels), int)
         with open_store(self.folder) as store:
-            for rows in self._rows(store, self._placed(store)):
-                found = rows.found["label"]
-                np.add.at(detections, found, 1)
-                np.add.at(unusual, found, rows.found["unusual"].astype(int))
-                np.maximum.at(best, found, rows.scores(6))
-                files[found] += last_file[found] != rows.file.id
-                last_file[found] = rows.file.id
-        return [
-            {"scientific_name": labels[at].id, "common_name": labels[at].common_name, "kind": labels[at].kind}
-            | {"detections": int(detections[at]), "files": int(files[at]), "best_score": float(best[at])}
-            | {"unusual": int(unusual[at])}
-            for at in np.lexsort((-best, -detections))[: np.count_nonzero(detections)]
-        ]
+            if (files := self._placed(store)) != self._counted[0]:
+                counts = SpeciesCounts(self.labels)
+                for rows in self._rows(store, files):
+                    counts.add(rows)
+                self._counted = files, counts
+        return self._counted[1].rows()
 
     def export(
         self, formats: str | Sequence[str] = (), *, per_file: bool | None = None, listener: Listener = QUIET
     ) -> tuple[Path, ...]:
         """Write files.csv, detections.csv and the tables of `formats`. Gives their files or folders."""
         names = choose_formats(formats) or ["csv"]
-        wanted = [
-            ("csv", False),
-            *((n, FORMATS[n].per_file if per_file is None else per_file) for n in names),
-        ]
+        split = [name for name in names if (FORMATS[name].per_file if per_file is None else per_file)]
+        combined = dict.fromkeys(["csv", *(name for name in names if name not in split)])
         with open_store(self.folder) as store, publishing(self.folder, listener) as drafts:
-            files = self._placed(store)
-            write_table(drafts / FILES, _FILE_COLUMNS, self._file_rows(store, files))
-            placed = [each for each in files if each[0].stop]
-            heard = [file for file, _ in placed]
-            for name, split in dict.fromkeys(wanted):
-                form = FORMATS[name]
-                tables = (
-                    _own_tables(heard, name, self._named(form.ending))
-                    if split
-                    else [self._named(form.combined)]
-                )
-                progress = _reporting(placed, name, listener)
-                for table in tables:
-                    (drafts / table).parent.mkdir(parents=True, exist_ok=True)
-                    rows = self._rows(store, islice(progress, 1 if split else None))
-                    write_columns(drafts / table, form, form.columns(self._no_rows), map(form.columns, rows))
-                if name == "raven" and not split:
-                    write_text(drafts / _RAVEN_LIST, "".join(f"{each.path}\n" for each in heard))
+            write_table(drafts / FILES, _FILE_COLUMNS, self._file_rows(store, files := self._placed(store)))
+            heard = [each for each in files if each[0].stop]
+            if "raven" in combined:
+                write_text(drafts / _RAVEN_LIST, "".join(f"{file.path}\n" for file, _ in heard))
+            self._counted = files, self._write_detections(store, heard, drafts, combined, split, listener)
             return tuple(self.folder / each.name for each in sorted(drafts.iterdir()))
+
+    def _write_detections(
+        self,
+        store: Store,
+        heard: Sequence[Placed],
+        folder: Path,
+        combined: Iterable[str],
+        split: Iterable[str],
+        listener: Listener,
+    ) -> SpeciesCounts:
+        """All tables in one pass. A file counts towards the offset whether or not it has a detection."""
+
+        def opened(name: str, table: str, stack: ExitStack) -> Callable[[Rows], object]:
+            (folder / table).parent.mkdir(parents=True, exist_ok=True)
+            form = FORMATS[name]
+            write = stack.enter_context(open_table(folder / table, form, form.columns(self._no_rows)))
+            return lambda rows: write(form.columns(rows))
+
+        counts, before, offset, files = SpeciesCounts(self.labels), 0, 0, [file for file, _ in heard]
+        own_tables = {name: _own_tables(files, name, self._named(FORMATS[name].ending)) for name in split}
+        with ExitStack() as throughout:
+            shared = [opened(name, self._named(FORMATS[name].combined), throughout) for name in combined]
+            for at, (file, known) in enumerate(heard):
+                listener.advance("Exporting", at / len(heard), f"{at} of {len(heard)} files")
+                with ExitStack() as meanwhile:
+                    own = [opened(name, tables[at], meanwhile) for name, tables in own_tables.items()]
+                    for rows in self._rows(store, [(file, known)]):
+                        for write in (counts.add, *own):
+                            write(rows)
+                        for write in shared:
+                            write(replace(rows, before=before, offset=offset))
+                        before += len(rows.found)
+                offset += file.stop
+        return counts
 
     def _placed(self, store: Store) -> list[Placed]:
         return with_circumstances(store, store.files(), self._told)
 
     def _rows(self, store: Store, files: Iterable[Placed]) -> Iterator[Rows]:
-        """Files count towards the offset whether or not anything was detected in them."""
-        before = offset = 0
         for file, known in files:
-            prior = self._prior.shifts(UNKNOWN if self.settings.raw else known)
+            prior, before = self._prior.shifts(UNKNOWN if self.settings.raw else known), 0
             for found in self._selection.detections(store.units(file), self.settings, prior):
-                yield replace(
-                    self._no_rows, found=found, file=file, known=known, before=before, offset=offset
-                )
+                yield replace(self._no_rows, found=found, file=file, known=known, before=before)
                 before += len(found)
-            offset += file.stop
 
     def _file_rows(self, store: Store, files: Iterable[Placed]) -> list[dict[str, Any]]:
         noise, dead = Counter[int](), Counter[int]()
@@ -184,12 +188,6 @@ class Survey:
 
     def _named(self, pattern: str) -> str:
         return pattern.format(model=re.sub(r"[^\w.+-]", "_", self.settings.model)[:20])
-
-
-def _reporting(files: Sequence[Placed], detail: str, listener: Listener) -> Iterator[Placed]:
-    for at, file in enumerate(files):
-        listener.advance("Exporting", at / len(files), detail)
-        yield file
 
 
 def _own_tables(files: Sequence[FileState], folder: str, ending: str) -> list[str]:

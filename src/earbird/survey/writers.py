@@ -1,7 +1,8 @@
 """Writing columns as text or as Parquet."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from itertools import chain, repeat
 from pathlib import Path
@@ -18,17 +19,24 @@ _NEEDS_QUOTES = {",": re.compile(r'[,;"\t\r\n]'), "\t": re.compile(r'^"|[\t\r\n]
 _ROWS_A_GROUP = 100_000
 
 
-def write_columns(path: Path, form: Format, empty: Columns, parts: Iterable[Columns]) -> None:
-    """`empty` has the columns without any rows."""
-    if not form.separator:
-        _write_parquet(path, empty, parts)
-        return
+type Write = Callable[[Columns], object]
+
+
+def open_table(path: Path, form: Format, empty: Columns) -> AbstractContextManager[Write]:
+    """Gives a function that adds rows. `empty` has the columns without any."""
+    return _open_text(path, form, empty) if form.separator else _open_parquet(path, empty)
+
+
+@contextmanager
+def _open_text(path: Path, form: Format, empty: Columns) -> Iterator[Write]:
+    def write(columns: Columns) -> None:
+        cells = (_cells(each, form.separator) for each in columns.values())
+        file.write("\n".join(chain(map(form.separator.join, zip(*cells, strict=False)), [""])))
+
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if form.header:
             file.write(form.separator.join(empty) + "\n")
-        for columns in parts:
-            cells = (_cells(each, form.separator) for each in columns.values())
-            file.write("\n".join(chain(map(form.separator.join, zip(*cells, strict=False)), [""])))
+        yield write
 
 
 def joined(empty: Columns, parts: Iterable[Columns]) -> dict[str, NDArray[Any]]:
@@ -60,7 +68,8 @@ def _cell(text: str, separator: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES[separator].search(text) else text
 
 
-def _write_parquet(path: Path, empty: Columns, parts: Iterable[Columns]) -> None:
+@contextmanager
+def _open_parquet(path: Path, empty: Columns) -> Iterator[Write]:
     from arro3.core import Array, DataType, RecordBatch, Table
     from arro3.io import write_parquet
 
@@ -73,11 +82,15 @@ def _write_parquet(path: Path, empty: Columns, parts: Iterable[Columns]) -> None
     def batch(group: list[Columns]) -> RecordBatch:
         return RecordBatch.from_pydict({name: array(each) for name, each in joined(empty, group).items()})
 
-    batches: list[RecordBatch] = []
-    group, rows = [], 0
-    for columns in parts:
+    batches, group, rows = list[RecordBatch](), list[Columns](), 0
+
+    def write(columns: Columns) -> None:
+        nonlocal group, rows
         group.append(columns)
         if (rows := rows + _count(columns)) >= _ROWS_A_GROUP:
-            batches, group, rows = [*batches, batch(group)], [], 0
+            batches.append(batch(group))
+            group, rows = [], 0
+
+    yield write
     with path.open("wb") as file:
         write_parquet(Table.from_batches([*batches, batch(group)]), file, compression="snappy")
