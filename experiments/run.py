@@ -27,7 +27,7 @@ from earbird.evaluation.judged import judge
 from earbird.evaluation.metrics import true_ranks
 from earbird.evaluation.scores import score_model, whole_examples
 from earbird.parallel import usable_cores
-from earbird.priors.elevation import fuse_elevation
+from earbird.priors.elevation import densities, fuse_elevation
 from earbird.progress import QUIET
 from earbird.storage import write_text
 
@@ -52,11 +52,19 @@ def outcome(judged):
     }
 
 
+def fused_scores(scores, model, elevation_m):
+    """Normalising a sigmoid's scores would invent a bird. So the same species wins, and no score rises."""
+    if model.output == "softmax" or elevation_m is None:
+        return fuse_elevation(scores, model, elevation_m)
+    joint = scores * (density := densities(model.elevations, elevation_m))
+    return np.minimum(joint / density[joint.argmax()], scores)
+
+
 def measure(name, folder, table, catalogue):
     model, examples = earbird.load_model(folder), whole_examples(read_test_catalogue([table]).recordings)
     scores, about = score_model(model, list(examples.values()), QUIET), model.metadata
     judged = judge(scores, examples, range(len(model.labels)))
-    fused = [fuse_elevation(scores.rows[key], about, each.elevation_m) for key, each in examples.items()]
+    fused = [fused_scores(scores.rows[key], about, each.elevation_m) for key, each in examples.items()]
     result = {
         "changes": plan.RUNS[name],
         "species": [label.id for label in model.labels],

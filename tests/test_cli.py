@@ -58,9 +58,9 @@ def test_a_folder_and_a_species_list(identify, tmp_path):
 
 
 def test_odd_names_stay_text(identify, corpus, tmp_path):
-    path = shutil.copy(corpus / "Avis trillans/9.wav", tmp_path / "[red]$\\x$ é\x1b.wav")
+    path = shutil.copy(corpus / "Avis trillans/9.wav", tmp_path / "鳥[red]$\\x$ é\x1b.wav")
     done = identify(path, "--plot", tmp_path / "a.png")
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, done.stderr) == (0, "")
     assert "[red]$\\x$ é\\x1b.wav" in done.stdout
     picture = matplotlib.image.imread(tmp_path / "a.png")
     assert np.ptp(picture[..., :3], axis=2).max() > 0.3  # only a species' bar has colour

@@ -111,3 +111,15 @@ main()
 def test_identifying_and_scanning_open_no_connection(words, tmp_path):
     command = [sys.executable, "-c", WATCHED, *words, ROOT / "examples", "--lat", "52", "--lon", "13"]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+
+
+def test_a_researcher_compares_two_recipes(desk, tmp_path, monkeypatch, capsys):
+    page = ROOT / "docs/experiments.md"
+    monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))
+    for name, recipe in re.findall(r"`(\w+\.toml)`:\s+```toml\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        Path(name).write_text(recipe)
+    for line in commands(page):
+        arguments = cli._parse(shlex.split(line))
+        assert arguments.run(arguments) == 0, (line, capsys.readouterr())
+    assert "adam minus sgd, with paired intervals" in capsys.readouterr().out
+    assert 'kind = "adam"' in Path("adam/recipe.toml").read_text("utf-8")

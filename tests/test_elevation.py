@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from earbird.cutters.windows import Windows
@@ -40,13 +38,3 @@ def test_ten_elevations_give_a_normal(given_m, used_m):
 
 def test_an_unknown_elevation_changes_nothing():
     assert fuse_elevation(np.array([0.4, 0.6]), model("softmax", KNOWN, UNKNOWN), None).tolist() == [0.4, 0.6]
-
-
-@given(seed=st.integers(0, 999), elevation_m=st.floats(0, 5000))
-def test_a_sigmoid_gets_the_same_winner_and_no_higher_score(seed, elevation_m):
-    scores, species = np.random.default_rng(seed).random(3) ** 4, (KNOWN, UNKNOWN, Elevations(50, 3000, 900))
-    sigmoid, softmax = (
-        fuse_elevation(scores, model(kind, *species), elevation_m) for kind in ("sigmoid", "softmax")
-    )
-    assert sigmoid.argmax() == softmax.argmax() and (sigmoid <= scores).all()
-    assert sigmoid.max() == pytest.approx(scores[sigmoid.argmax()])

@@ -12,7 +12,8 @@ from earbird.models.metadata import Metadata
 from earbird.models.pooling import Doubles
 
 
-@dataclass(slots=True, frozen=True)
+# Not frozen: making one for each of BirdNET's classes would then take longer than the network does.
+@dataclass(slots=True, unsafe_hash=True)
 class Species:
     """One species in one recording.
 
@@ -77,18 +78,13 @@ def rank_species(
     order = np.take(classes, np.lexsort((-audio[classes], -verdict.scores[classes])))
     if top is not None:
         order = order[(np.arange(len(order)) < top) | verdict.claimed[order]]
+    labels = map(model.labels.__getitem__, order.tolist())
     columns = (each[order].tolist() for each in (verdict.scores, verdict.claimed, audio, verdict.unusual))
-    ranking = []
-    for at, score, detected, audio_score, unusual in zip(order.tolist(), *columns, strict=True):
-        heard_s: tuple[tuple[float, float], ...] = ()
-        if detected:
-            heard_s = tuple(
-                (a / model.rate_hz, b / model.rate_hz) for a, b in merge_intervals(tally.heard[at])
-            )
-        label = model.labels[at]
-        ranking.append(
-            Species(label.id, label.common_name, score, detected, heard_s, label.kind, audio_score, unusual)
-        )
-    return Identification(
-        tally.file, model.name, tally.status, tally.message, tally.duration_s, tuple(ranking)
+    ranking = tuple(
+        Species(label.id, label.common_name, score, detected, (), label.kind, audio_score, unusual)
+        for label, score, detected, audio_score, unusual in zip(labels, *columns, strict=True)
     )
+    for place in np.flatnonzero(verdict.claimed[order]):
+        heard = merge_intervals(tally.heard[order[place]])
+        ranking[place].heard_s = tuple((start / model.rate_hz, stop / model.rate_hz) for start, stop in heard)
+    return Identification(tally.file, model.name, tally.status, tally.message, tally.duration_s, ranking)

@@ -28,10 +28,12 @@ def complain(message: str) -> None:
 
 
 def print_columns(rows: Iterable[Sequence[str]], *, indent: str = "") -> None:
+    from rich.cells import cell_len, set_cell_size
+
     cells = [[plain(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print((indent + "  ".join(map(str.ljust, row, widths, strict=True))).rstrip())
+        print((indent + "  ".join(map(set_cell_size, row, widths, strict=True))).rstrip())
 
 
 def print_figures(figures: Mapping[str, Estimate]) -> None:

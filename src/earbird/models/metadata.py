@@ -85,10 +85,14 @@ class Metadata:
     def birds(self) -> NDArray[np.bool_]:
         return np.array([label.kind == "bird" for label in self.labels])
 
+    @cached_property
+    def _wild(self) -> NDArray[np.bool_]:
+        return np.array([label.is_wild for label in self.labels])
+
     def claim_thresholds(self, min_conf: float | None = None) -> Doubles:
         """The score from which each class is claimed for a recording. People and noises never are."""
         thresholds = self.thresholds if min_conf is None else min_conf
-        return np.where([label.kind in ("human", "noise") for label in self.labels], np.inf, thresholds)
+        return np.where(self._wild, thresholds, np.inf)
 
     def log_odds(self, logits: Floats) -> Doubles:
         """For the logits (pieces, classes) of either kind of output, what a sigmoid turns into scores."""

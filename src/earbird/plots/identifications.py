@@ -8,9 +8,10 @@ from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from earbird.analysis.identification import Identification
+from earbird.analysis.identification import Identification, Species
 from earbird.audio.channels import Channel
 from earbird.errors import UsageError
+from earbird.plots.lettering import drawable
 from earbird.plots.spectrogram import overview
 from earbird.storage import check_output, write_atomically
 
@@ -55,8 +56,7 @@ def _draw_spectrogram(axes: Axes, result: Identification, channel: Channel) -> N
         vmin=max(quiet_db - 5, top_db - 70),
         vmax=max(top_db, quiet_db + 30),
     )
-    title = f"{Path(result.file).name} (model {result.model})".encode(errors="replace").decode()
-    axes.set_title(title, loc="left")
+    axes.set_title(drawable(f"{Path(result.file).name} (model {result.model})"), loc="left")
     axes.set(xlim=(0, result.duration_s), ylabel="Frequency (kHz)")
     axes.tick_params(labelbottom=False)
 
@@ -68,7 +68,10 @@ def _draw_species(axes: Axes, result: Identification) -> None:
         axes.broken_barh(bars, (row - 0.35, 0.7), color=colormaps["tab10"](row % 10))
     if not heard:
         axes.text(0.5, 0.5, "Heard no bird that it knows", ha="center", va="center", transform=axes.transAxes)
-    axes.set_yticks(
-        range(len(heard)), [f"{each.common_name or each.scientific_name} {each.score:.2f}" for each in heard]
-    )
+    axes.set_yticks(range(len(heard)), [f"{_name(each)} {each.score:.2f}" for each in heard])
     axes.set(ylim=(max(len(heard), 1) - 0.5, -0.5), xlabel="Time (s)")
+
+
+def _name(species: Species) -> str:
+    common = species.common_name
+    return common if common and drawable(common) == common else drawable(species.scientific_name)

@@ -11,6 +11,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from earbird.plots.lettering import drawable
 from earbird.storage import write_atomically
 
 _MOST_COLUMNS = 3000
@@ -56,6 +57,6 @@ def plot_steps(
             else:
                 axes.set(yticks=[])
         axes.set(xlim=(0, steps[0].frames * frame_s), xlabel="Time (s)")
-        figure.suptitle(title.encode(errors="replace").decode())
+        figure.suptitle(drawable(title))
         with write_atomically(path) as file:
             figure.savefig(file, format="png")

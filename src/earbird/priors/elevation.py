@@ -30,13 +30,8 @@ def densities(species: Sequence[Elevations], elevation_m: float) -> Doubles:
 
 
 def fuse_elevation(scores: Doubles, model: Metadata, elevation_m: float | None) -> Doubles:
-    """A recording's scores given its elevation. They stay as they are if either side knows none."""
+    """A softmax's scores given the elevation. They stay as they are if either side knows none."""
     if elevation_m is None or not model.elevations:
         return scores
-    density = densities(model.elevations, elevation_m)
-    joint = scores * density
-    if model.output == "softmax":
-        return joint / float(joint.sum())
-    # Sigmoid scores are all low without a bird, and normalising them would invent one. So the same
-    # species wins, but it keeps its audio score, and no score rises.
-    return np.minimum(joint / float(density[joint.argmax()]), scores)
+    joint = scores * densities(model.elevations, elevation_m)
+    return joint / float(joint.sum())

@@ -26,5 +26,5 @@ def likely_species(prior: Prior, labels: Sequence[Label], known: Circumstances) 
     return [
         Likely(labels[at].id, labels[at].common_name, labels[at].kind, None if np.isnan(share) else share)
         for at, share in zip(order.tolist(), occurrence[order].tolist(), strict=True)
-        if expected[at] and labels[at].kind in ("bird", "animal")
+        if expected[at] and labels[at].is_wild
     ]

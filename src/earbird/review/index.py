@@ -240,7 +240,7 @@ class _Finder:
 
 
 def _is_wild(labels: Sequence[Label]) -> NDArray[np.bool_]:
-    return np.array([label.kind in ("bird", "animal") for label in labels], bool)
+    return np.array([label.is_wild for label in labels], bool)
 
 
 def _distances(windows: NDArray[Any], others: NDArray[Any]) -> Doubles:
