@@ -10,8 +10,10 @@ import onnx
 import pytest
 import soundfile
 from conftest import run
+from seasons import in_process
 from songs import KNOWN, RATE, hiss, song
 
+from earbird.cli import _parse
 from earbird.plots.spectrogram import overview
 
 
@@ -91,6 +93,27 @@ def test_wrong_usage_exits_with_2(identify, arguments):
     done = identify("noise/9.wav", *arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert "Traceback" not in done.stderr
+
+
+def test_options_are_read_as_people_type_them():
+    words = ["identify", "a.wav", "--lat", "33°15'S", "--lon", "-70,5", "--elevation", "1000 ft"]
+    arguments = _parse([*words, "--min-conf", "0,25"])
+    assert (arguments.lat, arguments.lon, arguments.min_conf) == (-33.25, -70.5, 0.25)
+    assert arguments.elevation == pytest.approx(304.8)
+    assert _parse(["data", "download", "--box", "-30,5,-20,6", "-o", "a"]).box == (-30, 5, -20, 6)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["idenitfy"], "maybe you meant 'identify'"),
+        (["scan", "a", "-o", "b", "--fmax", "8,000"], "ambiguous"),
+        (["species", "--lat", "95"], "not from -90 to 90"),
+    ],
+)
+def test_a_slip_is_explained_in_two_lines(words, cause, capsys):
+    status, _, message = in_process(capsys, *words)
+    assert (status, cause in message, message.count("\n")) == (2, True, 2)
 
 
 def test_evaluate(trained, corpus):

@@ -83,6 +83,20 @@ def test_sigterm_saves_the_step_that_it_came_in(corpus, tmp_path):
     assert passed_on == [8]
 
 
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_saves_its_step_unless_it_is_pressed_twice(presses, corpus, tmp_path, request):
+    class Keyboard(Listener):
+        def advance(self, stage, fraction, detail=""):
+            for _ in range(presses * (stage == "Training" and round(fraction * 300) == 7)):
+                signal.raise_signal(signal.SIGINT)
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+    with pytest.raises(KeyboardInterrupt):
+        earbird.train(corpus / "birds.csv", tmp_path, recipe=TINY_RECIPE, device="cpu", listener=Keyboard())
+    assert [read_state(each).step for each in tmp_path.glob(CHECKPOINT)] == [8] * (presses == 1)
+
+
 @pytest.mark.parametrize(
     ("script", "send", "warning", "status", "after"),
     [

@@ -8,6 +8,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from glob import glob
+from typing import NoReturn
 
 import earbird
 from earbird.cli import (
@@ -29,6 +30,13 @@ from earbird.cli import (
 )
 from earbird.cli.output import complain
 from earbird.errors import EarbirdError, MissingExtraError, UsageError
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Without the usage, whose many lines would bury the cause."""
+        complain(f"error: {message}")
+        self.exit(2, f"`{self.prog} --help` lists the options.\n")
 
 
 def main() -> None:
@@ -65,7 +73,9 @@ def _with_wildcards(words: list[str]) -> list[str]:
 
 
 def _parse(words: list[str]) -> Namespace:
-    parser = ArgumentParser(prog="earbird", description="Name birds from their sound.", allow_abbrev=False)
+    parser = _Parser(
+        prog="earbird", description="Name birds from their sound.", allow_abbrev=False, suggest_on_error=True
+    )
     parser.add_argument("--version", action="version", version=f"earbird {earbird.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in (

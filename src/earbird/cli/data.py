@@ -13,9 +13,9 @@ from earbird.cli.options import (
     add_model,
     add_output,
     add_seed,
-    positive_count,
 )
 from earbird.cli.output import display, plain
+from earbird.cli.values import number, positive_count
 from earbird.errors import UsageError
 from earbird.progress import Listener, counted
 from earbird.storage import check_output
@@ -40,8 +40,8 @@ def add_to(commands: Commands) -> None:
                 default="recordist",
                 help="whole recordists (the default), within each species as Martinsson, or at random",
             )
-            parser.add_argument("--validation", type=float, metavar="X", help="the share for validation")
-            parser.add_argument("--test", type=float, metavar="X", help="the share for the test")
+            parser.add_argument("--validation", type=number, metavar="X", help="the share for validation")
+            parser.add_argument("--test", type=number, metavar="X", help="the share for the test")
             add_seed(parser, "the seed of the draw")
         if run is subset:
             choice = parser.add_mutually_exclusive_group(required=True)

@@ -1,11 +1,12 @@
 """`earbird data download`."""
 
-from argparse import ArgumentTypeError, Namespace
+from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
 
-from earbird.cli.options import Commands, add_command, add_output, positive_count
+from earbird.cli.options import Commands, add_command, add_output
 from earbird.cli.output import display, plain, print_columns
+from earbird.cli.values import box, number, positive_count
 from earbird.errors import UsageError
 from earbird.progress import counted
 
@@ -25,15 +26,15 @@ def add_to(actions: Commands) -> None:
     )
     add(
         "--box",
-        type=_box,
+        type=box,
         metavar="S,W,N,E",
-        help="or these degrees; write --box=-30,... if the first is negative",
+        help="or these degrees",
     )
     add("--group", metavar="NAME", help="such as frogs or bats (default for a region: birds)")
     add("--type", dest="sound_type", metavar="TYPE", help="only this sound, such as song or call")
     add("--quality", type=str.upper, choices=tuple("ABCDE"), help="the worst rating to take (default: C)")
-    add("--min-length", dest="min_length_s", type=float, metavar="S", help="in seconds (default: 3)")
-    add("--max-length", dest="max_length_s", type=float, metavar="S", help="in seconds (default: 120)")
+    add("--min-length", dest="min_length_s", type=number, metavar="S", help="in seconds (default: 3)")
+    add("--max-length", dest="max_length_s", type=number, metavar="S", help="in seconds (default: 120)")
     add("--per-species", type=positive_count, metavar="N", help="at most N of each species (default: 50)")
     add("--max-recordings", type=positive_count, metavar="N", help="at most N in all, shared evenly")
     add("--allow-nd", action="store_true", help="also those whose licence forbids derivatives")
@@ -72,14 +73,3 @@ def download(arguments: Namespace) -> int:
     elif done.species:
         print(plain(f"{done.catalogue} lists {size} from this search, {done.new} of them new."))
     return 1 if done.failures else 0
-
-
-def _box(text: str) -> tuple[float, ...]:
-    from earbird.catalogue.places import latitude_in, longitude_in
-
-    if len(parts := text.split(";" if ";" in text else ",")) != 4:
-        raise ArgumentTypeError(f"{text!r} is not south,west,north,east")
-    try:
-        return tuple(read(part) for read, part in zip((latitude_in, longitude_in) * 2, parts, strict=True))
-    except ValueError as problem:
-        raise ArgumentTypeError(str(problem)) from None

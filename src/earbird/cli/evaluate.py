@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import earbird
 from earbird.cli.options import Commands, add_command, add_data, add_json, add_min_conf, add_raw
 from earbird.cli.output import complain, display, plain, print_columns, print_figures, print_spread
+from earbird.cli.values import metres
 from earbird.errors import UsageError
 from earbird.models.installed import default_model
 from earbird.progress import counted
@@ -54,7 +55,7 @@ def add_to(commands: Commands) -> None:
         help="judge each labelled 5 s of soundscapes, not whole recordings",
     )
     add_min_conf(parser)
-    parser.add_argument("--elevation", type=float, metavar="M", help="in place of the catalogue's elevations")
+    parser.add_argument("--elevation", type=metres, metavar="M", help="in place of the catalogue's own")
 
 
 def run(arguments: Namespace) -> int:

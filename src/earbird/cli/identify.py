@@ -21,9 +21,9 @@ from earbird.cli.options import (
     add_place,
     add_recordings,
     place_of,
-    positive_count,
 )
 from earbird.cli.output import complain, display, plain, print_columns
+from earbird.cli.values import positive_count
 from earbird.progress import counted
 from earbird.storage import as_paths
 from earbird.tables import read_list

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import earbird
-from earbird.cli.options import Commands, add_command, add_json, add_language, positive_count
+from earbird.cli.options import Commands, add_command, add_json, add_language
 from earbird.cli.output import complain, display, plain, print_columns
+from earbird.cli.values import number, positive_count
 from earbird.errors import ModelError
 from earbird.models import installed
 from earbird.models.installed import BIRDNET, STARTER, default_model, installed_models
@@ -39,7 +40,7 @@ def add_to(commands: Commands) -> None:
     group = parser.add_argument_group("for any ONNX classifier")
     group.add_argument("--labels", type=Path, metavar="FILE", help="its classes, in order")
     group.add_argument("--rate", type=positive_count, metavar="HZ", help="its sample rate")
-    group.add_argument("--window", type=float, metavar="S", help="the seconds that it takes at a time")
+    group.add_argument("--window", type=number, metavar="S", help="the seconds that it takes at a time")
     group.add_argument(
         "--output",
         choices=("sigmoid", "softmax", "probabilities"),

@@ -1,9 +1,11 @@
 """What the commands' parsers share."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
+from argparse import ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from earbird.cli.values import latitude, longitude, metres, number, positive_count, whole_number
 
 type Commands = _SubParsersAction[ArgumentParser]
 
@@ -61,10 +63,10 @@ def add_place(parser: ArgumentParser, *, sites: bool = True) -> None:
     group = parser.add_argument_group(
         "place and time", "These override what recorders write into their files."
     )
-    group.add_argument("--lat", type=float, metavar="X", help="degrees north; south is negative")
-    group.add_argument("--lon", type=float, metavar="Y", help="degrees east; west is negative")
+    group.add_argument("--lat", type=latitude, metavar="X", help="degrees north; south is negative")
+    group.add_argument("--lon", type=longitude, metavar="Y", help="degrees east; west is negative")
     group.add_argument("--date", metavar="D", help="such as 2025-05-17, or with a time: 2025-05-17T05:30")
-    group.add_argument("--elevation", type=float, metavar="M", help="metres above the sea")
+    group.add_argument("--elevation", type=metres, metavar="M", help="metres above the sea")
     if sites:
         group.add_argument("--timezone", metavar="ZONE", help="such as Europe/Berlin or UTC+2")
         group.add_argument("--sites", type=Path, metavar="CSV", help="a table of these by file or folder")
@@ -89,7 +91,7 @@ def add_names(parser: ArgumentParser) -> None:
 def add_min_conf(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--min-conf",
-        type=float,
+        type=number,
         metavar="X",
         help="claim species from this score (default: the model's threshold)",
     )
@@ -101,15 +103,3 @@ def add_seed(parser: ArgumentParser, about: str, *, default: int | None = 0) -> 
 
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, for programs")
-
-
-def whole_number(text: str) -> int:
-    if not text.isdecimal():
-        raise ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
-    return int(text)
-
-
-def positive_count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
-    return int(text)

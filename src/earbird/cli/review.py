@@ -15,11 +15,10 @@ from earbird.cli.options import (
     add_place,
     add_survey,
     place_of,
-    positive_count,
-    whole_number,
 )
 from earbird.cli.output import display, plain, print_columns
 from earbird.cli.thresholds import add_thresholds, own_thresholds
+from earbird.cli.values import number, positive_count, whole_number
 from earbird.errors import UsageError
 from earbird.progress import Listener, counted
 from earbird.storage import check_output
@@ -42,7 +41,7 @@ def add_to(commands: Commands) -> None:
     parser.add_argument(
         "--top", type=positive_count, default=5, metavar="N", help="of each species (default: 5)"
     )
-    parser.add_argument("--pad", type=float, default=0.0, metavar="S", help="seconds to add at each end")
+    parser.add_argument("--pad", type=number, default=0.0, metavar="S", help="seconds to add at each end")
     _add_voices(parser)
 
     parser = _add_filtered(commands, histories, "CSV", "the table to write")
@@ -51,7 +50,7 @@ def add_to(commands: Commands) -> None:
     )
     parser.add_argument(
         "--min-minutes",
-        type=float,
+        type=number,
         default=0.0,
         metavar="X",
         help="an occasion with less counts as not recorded",

@@ -6,15 +6,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 import earbird
-from earbird.cli.options import Commands, add_command, add_json, add_survey, positive_count
+from earbird.cli.options import Commands, add_command, add_json, add_survey
 from earbird.cli.output import print_columns
+from earbird.cli.values import number, positive_count
 
 
 def add_to(commands: Commands) -> None:
     parser = add_command(commands, "search", run)
     add_survey(parser, "a survey scanned with --embeddings")
     parser.add_argument("example", type=Path, metavar="FILE", help="a recording of the sound to look for")
-    parser.add_argument("--start", type=float, metavar="S", help="its window's start (default: the loudest)")
+    parser.add_argument("--start", type=number, metavar="S", help="its window's start (default: the loudest)")
     parser.add_argument("--top", type=positive_count, default=20, metavar="N", help="list N (default: 20)")
     parser.add_argument("--model", metavar="NAME|FILE", help="the survey's model, if its file has moved")
     add_json(parser)

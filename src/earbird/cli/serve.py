@@ -14,9 +14,9 @@ from earbird.cli.options import (
     add_model,
     add_place,
     place_of,
-    whole_number,
 )
 from earbird.cli.output import complain
+from earbird.cli.values import whole_number
 
 
 def add_to(commands: Commands) -> None:

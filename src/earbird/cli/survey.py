@@ -20,10 +20,10 @@ from earbird.cli.options import (
     add_recordings,
     add_survey,
     place_of,
-    positive_count,
 )
 from earbird.cli.output import complain, display, plain, print_columns
 from earbird.cli.thresholds import add_thresholds, own_thresholds
+from earbird.cli.values import number, positive_count
 from earbird.tables import read_list
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ def add_to(commands: Commands) -> None:
     add_recordings(parser)
     add_output(parser, "SURVEY", "the survey's folder, new or to go on with")
     add_model(parser)
-    parser.add_argument("--overlap", type=float, default=0.0, metavar="S", help="seconds that windows share")
-    parser.add_argument("--fmin", type=float, default=0.0, metavar="HZ", help="filter out what lies below")
-    parser.add_argument("--fmax", type=float, metavar="HZ", help="filter out what lies above")
+    parser.add_argument("--overlap", type=number, default=0.0, metavar="S", help="seconds that windows share")
+    parser.add_argument("--fmin", type=number, default=0.0, metavar="HZ", help="filter out what lies below")
+    parser.add_argument("--fmax", type=number, metavar="HZ", help="filter out what lies above")
     add_listening(parser)
     parser.add_argument("--workers", type=positive_count, metavar="N", help="cores to use (default: all)")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="send the work to this Dask cluster")
@@ -78,7 +78,7 @@ def _add_table_options(parser: ArgumentParser) -> None:
     parser.add_argument("--top", type=positive_count, metavar="N", help="keep a window's N best detections")
     parser.add_argument("--merge", action="store_true", help="join a species' consecutive windows")
     parser.add_argument(
-        "--sensitivity", type=float, default=1.0, metavar="X", help="0.5 to 1.5, as in BirdNET-Analyzer"
+        "--sensitivity", type=number, default=1.0, metavar="X", help="0.5 to 1.5, as in BirdNET-Analyzer"
     )
     parser.add_argument("--noises", action="store_true", help="list engines, dogs and people too")
     add_place(parser)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from earbird.cli.options import Commands, add_command, add_language, add_place, add_survey, place_of
 from earbird.cli.output import display, plain, print_columns
+from earbird.cli.values import number
 from earbird.errors import UsageError
 from earbird.progress import Listener
 from earbird.storage import check_output
@@ -14,7 +15,7 @@ _HEADER = ("Common name", "Scientific name", "Right", "Wrong", "Threshold", "Kep
 
 def add_to(commands: Commands) -> None:
     add_survey(parser := add_command(commands, "thresholds", thresholds))
-    parser.add_argument("--precision", type=float, default=0.9, metavar="P", help="to reach (default: 0.9)")
+    parser.add_argument("--precision", type=number, default=0.9, metavar="P", help="to reach (default: 0.9)")
     parser.add_argument("-o", "--output", type=Path, metavar="CSV", help="write them, for --thresholds")
     add_language(parser)
     add_place(parser)
@@ -24,7 +25,7 @@ def add_thresholds(parser: ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--thresholds", type=Path, metavar="CSV", help="a table of species' own thresholds")
     about = "use the thresholds at which your verdicts show this precision, such as 0.9"
-    group.add_argument("--precision", type=float, metavar="P", help=about)
+    group.add_argument("--precision", type=number, metavar="P", help=about)
 
 
 def own_thresholds(

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, cast
 
 import earbird
 from earbird.cli.head_summary import print_head_summary
-from earbird.cli.options import Commands, add_command, add_data, add_output, add_seed, positive_count
+from earbird.cli.options import Commands, add_command, add_data, add_output, add_seed
 from earbird.cli.output import complain, display, plain, print_figures, print_spread
+from earbird.cli.values import number, positive_count
 from earbird.models.installed import seed_folder
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def add_to(commands: Commands) -> None:
         metavar="NAME|FILE",
         help="a built-in recipe such as cuberun, a TOML file, or the thesis's INI file",
     )
-    parser.add_argument("--minutes", type=float, metavar="X", help="fit the whole training into this time")
+    parser.add_argument("--minutes", type=number, metavar="X", help="fit the whole training into this time")
     parser.add_argument("--device", default="auto", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="with --base, embed on this Dask cluster")
     add_seed(parser, "the seed of the weights and the order, in place of the recipe's", default=None)
@@ -85,8 +86,7 @@ def _train(arguments: Namespace, folder: Path, seed: int | None) -> HeadTraining
                 **kinds,
             )
     except KeyboardInterrupt:
-        kept = "what was embedded" if arguments.base else "the last checkpoint"
-        complain(f"Interrupted. The same command goes on from {kept}.")
+        complain("Stopped. The same command goes on from here.")
         raise
     if arguments.base is not None:
         print_head_summary(cast("HeadTraining", result))

@@ -68,7 +68,7 @@ def fit(
                 saved_at = time.monotonic()
             listener.advance("Training", state.done, _detail(state, loss, batches))
             if leaving:
-                listener.notice(f"Told to end, and saved at step {state.step}. The same command goes on")
+                listener.notice(f"Told to end, and saved at step {state.step}")
                 team.greatest(0)  # torchrun kills the leader once another has ended
                 terminated.set()
             if state.done == 1 or leaving:
