@@ -1,5 +1,8 @@
 """Errors. A message names the file or value, what is wrong and what to do."""
 
+from collections.abc import Iterable
+from importlib.util import find_spec
+
 
 class EarbirdError(Exception):
     """The root of every error that earbird raises on purpose."""
@@ -31,3 +34,11 @@ class ClusterError(EarbirdError):
 
 class MissingExtraError(EarbirdError, ImportError):
     """A feature whose optional dependencies are not installed."""
+
+
+def require_extra(extra: str, modules: Iterable[str], feature: str) -> None:
+    if missing := next((name for name in modules if find_spec(name) is None), None):
+        raise MissingExtraError(
+            f"{feature} needs the extra `{extra}` ({missing} is not installed). "
+            f'In earbird\'s source folder, run: pip install ".[{extra}]"'
+        )

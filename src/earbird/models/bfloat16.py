@@ -3,12 +3,12 @@
 import sys
 import threading
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from earbird.audio.blocks import Floats
+from earbird.errors import MissingExtraError, require_extra
 from earbird.models.metadata import EMBEDDING, IMAGE, INPUT, LOGITS
 from earbird.models.pooling import logit
 from earbird.models.runtime import Runtime, gpu_providers, open_session
@@ -40,8 +40,10 @@ def _obstacle() -> str:
     # Where the system tells, that saves the time that OpenVINO takes to load.
     if _CPU_INFO.exists() and "avx512_bf16" not in _CPU_INFO.read_text():
         return _NO_BFLOAT16
-    if not find_spec("openvino"):
-        return '--fast needs the extra `fast`. In earbird\'s source folder, run: pip install ".[fast]"'
+    try:
+        require_extra("fast", ["openvino"], "--fast")
+    except MissingExtraError as error:
+        return str(error)
     # OpenVINO reports its use to its makers if it finds this package, and does without otherwise.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     import openvino
