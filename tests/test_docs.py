@@ -99,7 +99,8 @@ def test_a_walk_through_the_product_runs(name, desk, ear, tones_path, home, tmp_
 
 WATCHED = """
 import os, sys
-sys.addaudithook(lambda event, _: event.startswith("socket.") and os._exit(99))
+harmless = "socket.gethostname"  # Windows' way to name the computer
+sys.addaudithook(lambda event, _: event.startswith("socket.") and event != harmless and os._exit(99))
 from earbird.cli import main
 main()
 """
