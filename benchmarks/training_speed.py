@@ -8,12 +8,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from earbird.memory import reusing_memory
 from earbird.progress import QUIET, Listener
 from earbird.training.checkpoint import RunState
 from earbird.training.devices import choose_device
 from earbird.training.examples.batches import Batches
 from earbird.training.loop import fit
-from earbird.training.memory import reusing_memory
 from earbird.training.networks.network import Network
 from earbird.training.preparation import prepare_corpus
 from earbird.training.recipe import Recipe

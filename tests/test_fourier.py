@@ -19,6 +19,9 @@ def noise(length):
 @example(old=800, new=100)
 @example(old=400, new=100)
 @example(old=792, new=99)
+@example(old=132_300, new=144_000)
+@example(old=66_150, new=144_000)
+@example(old=4, new=9)
 def test_resampling_is_scipys(old, new):
     np.testing.assert_allclose(resample(noise(old), new), signal.resample(noise(old), new), atol=1e-5)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from earbird.audio.blocks import Floats
 
 _ORDER = 5
-_PHASES = (8, 4)
+_PHASES = (4, 5)
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,23 @@ def resample(samples: Floats, length: int) -> Floats:
 
 
 def _first_bins(samples: Floats, count: int) -> NDArray[np.complex64]:
-    """Of a high rate few are needed, and NumPy is three times as fast on several short transforms at once."""
-    for phases in _PHASES:
-        if len(samples) % phases == 0 and len(samples) // phases // 2 + 1 >= count:
-            parts = np.empty((phases, len(samples) // phases // 2 + 1), np.complex64)
-            parts = np.fft.rfft(samples.reshape(-1, phases).T, norm="forward", out=parts)[:, :count]
-            parts *= _delays(len(samples), phases, count)
-            return np.asarray(parts.sum(axis=0))
-    return np.asarray(np.fft.rfft(samples, norm="forward")[:count])
+    """From the transforms of every fourth sample or so: NumPy vectorises only across several at once."""
+    if not (phases := next((each for each in _PHASES if len(samples) % each == 0), 0)):
+        return np.asarray(np.fft.rfft(samples, norm="forward")[:count])
+    period = len(samples) // phases
+    parts, half = np.empty((phases, max(count, period // 2 + 1)), np.complex64), period // 2 + 1
+    np.fft.rfft(samples.reshape(-1, phases).T, norm="forward", out=parts[:, :half])
+    # Past its half each is its own mirror image, and past its period it repeats.
+    mirrored = parts[:, half:period]
+    np.conjugate(parts[:, period - half : 0 : -1][:, : mirrored.shape[1]], out=mirrored)
+    for at in range(period, count, period):
+        parts[:, at : at + period] = parts[:, : min(period, count - at)]
+    parts = parts[:, :count]
+    parts *= _delays(len(samples), phases, count)
+    return np.asarray(parts.sum(axis=0))
 
 
-@lru_cache(4)
+@lru_cache(8)
 def _delays(length: int, phases: int, count: int) -> NDArray[np.complex64]:
     turns = np.outer(np.arange(phases), np.arange(count)) / length
     return np.asarray(np.exp(-2j * np.pi * turns) / phases, np.complex64)

@@ -30,6 +30,7 @@ from earbird.cli import (
 )
 from earbird.cli.output import complain
 from earbird.errors import EarbirdError, MissingExtraError, UsageError
+from earbird.memory import keep_some_memory
 
 
 class _Parser(ArgumentParser):
@@ -45,6 +46,7 @@ def main() -> None:
     # A file name that the terminal cannot show must not end the run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     arguments = _parse(_with_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
+    keep_some_memory()
     try:
         status = arguments.run(arguments)
         sys.stdout.flush()

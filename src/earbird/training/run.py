@@ -11,6 +11,7 @@ import torch
 from earbird.catalogue.recordings import Catalogue
 from earbird.catalogue.rows import write_catalogue
 from earbird.errors import UsageError
+from earbird.memory import reusing_memory
 from earbird.models.installed import RUN_MODEL, RUN_SPLIT
 from earbird.progress import QUIET, SILENT, Listener
 from earbird.storage import StrPath, as_paths, remove_drafts, sole_writer, write_text
@@ -20,7 +21,6 @@ from earbird.training.devices import choose_device, computing_on
 from earbird.training.examples.batches import Batches
 from earbird.training.finish import Training, write_model
 from earbird.training.loop import fit
-from earbird.training.memory import reusing_memory
 from earbird.training.networks.network import Network
 from earbird.training.preparation import prepare_corpus
 from earbird.training.recipe import Recipe
