@@ -23,6 +23,7 @@ from seasons import chromium, made_up_survey, serving
 from earbird.review import Filter, Review, View, presence_queue, sample_queue
 
 RATE_HZ, REPEATS, CLIPS, LISTENING_MS = 48_000, 7, 20, 500
+EXAMPLE = Path(__file__).parents[1] / "examples" / "synthetic-great-tit.flac"
 COMMONEST = "species=Avis species0"
 NARROW = "site=Site 3&first_day=2025-04-10&last_day=2025-05-10&min_conf=0.6&unusual=false"
 VIEWS = (
@@ -87,6 +88,18 @@ def ask_server(address, clip):
         say(view, times_ms)
 
 
+def identify(address):
+    """With `starter`, which the first round loads."""
+    session, times_ms = requests.Session(), []
+    session.trust_env = False
+    for _ in range(REPEATS):
+        started = time.perf_counter()
+        sent = session.post(f"{address}api/uploads?name=a.flac", data=EXAMPLE.read_bytes()).json()
+        session.get(f"{address}api/uploads/{sent['upload']}").raise_for_status()
+        times_ms.append(1000 * (time.perf_counter() - started))
+    say("a clip of 10 s, sent and identified", times_ms)
+
+
 def drive_page(address):
     with chromium() as browser:
         (page := browser.new_page()).goto(address)
@@ -117,6 +130,7 @@ def main():
         with serving(Path(scratch, "survey"), env=os.environ | {"EARBIRD_HOME": scratch}) as address:
             ask_server(address, clip)
             drive_page(address)
+            identify(address)
 
 
 if __name__ == "__main__":
