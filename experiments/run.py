@@ -54,7 +54,7 @@ def outcome(judged):
 
 def fused_scores(scores, model, elevation_m):
     """Normalising a sigmoid's scores would invent a bird. So the same species wins, and no score rises."""
-    if model.output == "softmax" or elevation_m is None:
+    if model.output == "softmax" or elevation_m is None or not model.elevations:
         return fuse_elevation(scores, model, elevation_m)
     joint = scores * (density := densities(model.elevations, elevation_m))
     return np.minimum(joint / density[joint.argmax()], scores)

@@ -1,9 +1,15 @@
 import json
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from test_elevation import KNOWN, UNKNOWN, model
 
+from earbird.models.metadata import Elevations
 from earbird.training.recipe_files import load_recipe
 
 
@@ -34,3 +40,20 @@ def test_twenty_species_keep_their_test_split(script, real_data):
     catalogue = script("run").choose_species(real_data / "focal/recordings.csv")
     assert len(catalogue.labels) == 20
     assert [each.split for each in catalogue.recordings].count("test") == 113
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)
+@given(seed=st.integers(0, 999), elevation_m=st.floats(0, 5000))
+def test_a_sigmoid_gets_the_same_winner_and_no_higher_score(script, seed, elevation_m):
+    scores, species = np.random.default_rng(seed).random(3) ** 4, (KNOWN, UNKNOWN, Elevations(50, 3000, 900))
+    sigmoid, softmax = (
+        script("run").fused_scores(scores, model(kind, *species), elevation_m)
+        for kind in ("sigmoid", "softmax")
+    )
+    assert sigmoid.argmax() == softmax.argmax() and (sigmoid <= scores).all()
+    assert sigmoid.max() == pytest.approx(scores[sigmoid.argmax()])
+
+
+def test_a_sigmoid_without_elevations_keeps_its_scores(script):
+    about = replace(model("sigmoid", KNOWN, UNKNOWN), elevations=())
+    assert script("run").fused_scores(np.array([0.4, 0.3]), about, 1000).tolist() == [0.4, 0.3]
