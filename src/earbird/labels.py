@@ -11,6 +11,8 @@ from earbird.errors import UsageError
 from earbird.progress import Listener
 
 type Kind = Literal["bird", "animal", "human", "noise"]
+# What a survey is for, unlike people and noises.
+WILD_KINDS = ("bird", "animal")
 
 _BULLET = re.compile(r"^\s*(\d+[.)]|[-*•])\s+")
 _PARTS = re.compile(r'[,;\t|()"#]| [-\u2013\u2014] ')
@@ -29,8 +31,7 @@ class Label:
 
     @property
     def is_wild(self) -> bool:
-        """Whether it is what a survey is for, unlike people and noises."""
-        return self.kind in ("bird", "animal")
+        return self.kind in WILD_KINDS
 
 
 def name_key(name: str) -> str:

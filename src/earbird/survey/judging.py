@@ -16,7 +16,7 @@ from earbird.catalogue.recordings import Recording, Split
 from earbird.cutters.pieces import Flags
 from earbird.errors import TableError
 from earbird.evaluation.scores import interval_examples
-from earbird.labels import LabelIndex
+from earbird.labels import WILD_KINDS, LabelIndex
 from earbird.models.pooling import Doubles
 from earbird.progress import QUIET, SILENT, Listener
 from earbird.storage import StrPath, as_paths
@@ -115,7 +115,7 @@ def _is_false(pair: Pair, labelled: Mapping[tuple[str, int], Recording], ids: Ma
 def _interval_scores(rows: Mapping[str, NDArray[Any]]) -> dict[Pair, float]:
     """The best of the windows that overlap an interval by 1.5 s, or by half their length."""
     scores: dict[Pair, float] = {}
-    species = np.isin(rows["kind"], ("bird", "animal"))
+    species = np.isin(rows["kind"], WILD_KINDS)
     columns = (
         rows[name][species].tolist() for name in ("file", "start_s", "end_s", "scientific_name", "score")
     )
