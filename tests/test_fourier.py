@@ -22,8 +22,18 @@ def noise(length):
 @example(old=132_300, new=144_000)
 @example(old=66_150, new=144_000)
 @example(old=4, new=9)
+@example(old=32, new=4)
+@example(old=1_152_000, new=144_000)
+@example(old=750_000, new=144_000)
+@example(old=1_500_000, new=144_000)
 def test_resampling_is_scipys(old, new):
     np.testing.assert_allclose(resample(noise(old), new), signal.resample(noise(old), new), atol=1e-5)
+
+
+@pytest.mark.parametrize("hertz", [24_001, 48_000, 72_001, 75_000, 96_000, 119_999, 168_001, 191_999])
+def test_a_bat_leaves_no_trace_in_a_resampled_window(hertz):
+    call = np.sin(2 * np.pi * hertz * np.arange(384_000) / 384_000 + 1).astype(np.float32)
+    assert np.abs(resample(call, 48_000)).max() < 2e-6
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 3000), (40, None), (500, 8000), (2000, 2100)])

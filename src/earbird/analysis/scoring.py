@@ -1,9 +1,12 @@
 """Running the network over units, on every core, while the next ones are decoded."""
 
 import math
+import os
+import sys
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 
@@ -16,8 +19,9 @@ from earbird.analysis.units import CutUnit
 from earbird.audio.blocks import Floats
 from earbird.models.runtime import Runtime
 
-# Decoding runs ahead by this many pieces for each worker, which bounds the memory in use.
-_QUEUED_PER_WORKER = 16
+# Decoding runs ahead by this many pieces for each worker, and by fewer above this rate. That bounds memory.
+_QUEUED_PER_WORKER, _ORDINARY_HZ = 16, 128_000
+_NICENESS = 5
 
 type _Batch = tuple[list[Fate], tuple[Floats, Floats] | None]
 
@@ -41,7 +45,7 @@ def score_units(
     cuts: Iterable[CutUnit], runtime: Runtime, method: Method, *, workers: int
 ) -> Generator[ScoredUnit]:
     """Each unit with its logits, in order. No batch spans two units, so a unit's logits are its own."""
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(workers, initializer=_give_way)
     queue: deque[tuple[CutUnit, list[Future[_Batch]]]] = deque()
     queued = 0
 
@@ -73,6 +77,13 @@ def score_units(
         pool.shutdown(cancel_futures=True)
 
 
+def _give_way() -> None:
+    """To the decoder, which all wait for if it shares a core. Only Linux has a niceness for each thread."""
+    if sys.platform == "linux":
+        with suppress(PermissionError):
+            os.nice(_NICENESS)
+
+
 def _score(cut: CutUnit, part: slice, runtime: Runtime, method: Method) -> _Batch:
     pieces = cut.pieces[part]
     fates = [cut.fate] * len(pieces)
@@ -94,4 +105,4 @@ def _score(cut: CutUnit, part: slice, runtime: Runtime, method: Method) -> _Batc
 
 
 def _load(cut: CutUnit) -> int:
-    return len(cut.pieces) + 1
+    return len(cut.pieces) * max(cut.reader_hz // _ORDINARY_HZ, 1) + 1

@@ -48,10 +48,10 @@ class ArraySource:
 
 def as_floats(values: NDArray[Any]) -> Floats:
     """A copy in which full scale is 1."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        floats = values.astype(np.float32)
-    if values.dtype.kind != "f":
-        floats *= np.float32(2.0 ** (1 - 8 * values.itemsize))
+    if values.dtype.kind == "f":
+        with np.errstate(over="ignore", invalid="ignore"):
+            return values.astype(np.float32)
+    floats: Floats = np.multiply(values, 2.0 ** (1 - 8 * values.itemsize), dtype=np.float32)
     if values.dtype.kind == "u":
         floats -= 1
     return floats

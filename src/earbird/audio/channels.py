@@ -118,8 +118,8 @@ class Mixer:
         if (peak := max(pieces.max(), -pieces.min())) < 1e-30:
             return None
         pieces -= pieces.mean(axis=2, keepdims=True)
-        pieces *= self._window / peak
-        return np.asarray(np.fft.rfft(pieces)[..., self._band], np.complex64)
+        pieces *= self._window * length / peak  # NumPy keeps single precision only in a scaled transform
+        return np.asarray(np.fft.rfft(pieces, norm="forward")[..., self._band])
 
 
 def _gains(floor: Floats, power: Floats, lively: NDArray[np.bool_], hum_bins: int) -> NDArray[np.float64]:

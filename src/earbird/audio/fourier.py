@@ -10,6 +10,8 @@ from earbird.audio.blocks import Floats
 
 _ORDER = 5
 _PHASES = (4, 5)
+# A Kaiser window of this many steps and this shape leaves under a millionth of what would alias.
+_KERNEL_STEPS, _KERNEL_SHAPE = 8, 18
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,44 @@ def resample(samples: Floats, length: int) -> Floats:
     if not len(samples):
         return np.zeros(length, np.float32)
     shared = min(len(samples), length)
-    spectrum = _first_bins(samples, shared // 2 + 1)
+    count, step = shared // 2 + 1, len(samples) // (2 * length)
+    if step > 1 and len(samples) % (_KERNEL_STEPS * step) == 0:
+        spectrum = _first_bins(_thinned(samples, step), count)
+        spectrum *= _undoing(len(samples), step, count)
+    else:
+        spectrum = _first_bins(samples, count)
     if shared % 2 == 0:
         # The shorter one's last bin stands for both a positive and a negative frequency of the longer.
         spectrum[-1] *= 2 if length < len(samples) else 0.5
-    return np.asarray(np.fft.irfft(spectrum, length, norm="forward"), np.float32)
+    # A transform that need not scale its result is done in double precision, which takes longer.
+    spectrum *= length
+    return np.asarray(np.fft.irfft(spectrum, length), np.float32)
+
+
+def _thinned(samples: Floats, step: int) -> Floats:
+    """Smoothed means, `step` samples apart. They cost less than transforming every sample does."""
+    own, following = _smoothing(step)
+    rows = samples.reshape(-1, len(own))
+    means = rows @ own
+    spilt = rows @ following
+    means[:-1] += spilt[1:]
+    means[-1] += spilt[0]
+    return np.ravel(means)
+
+
+@lru_cache(8)
+def _smoothing(step: int) -> Floats:
+    """A column for each mean that begins in a row of samples: its weights in that row, and in the next."""
+    kernel = np.pad(np.kaiser(_KERNEL_STEPS * step, _KERNEL_SHAPE), (0, _KERNEL_STEPS * step))
+    columns = np.stack([np.roll(kernel, at * step) for at in range(_KERNEL_STEPS)], axis=1)
+    return np.asarray(columns.reshape(2, -1, _KERNEL_STEPS), np.float32)
+
+
+@lru_cache(8)
+def _undoing(length: int, step: int, count: int) -> NDArray[np.complex64]:
+    """The inverse of what the smoothing does to each bin."""
+    turns = np.exp(2j * np.pi * np.arange(count) / length)
+    return np.asarray(1 / np.polyval(_smoothing(step)[0, ::-1, 0], turns), np.complex64)
 
 
 def _first_bins(samples: Floats, count: int) -> NDArray[np.complex64]:
