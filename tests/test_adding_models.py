@@ -9,6 +9,7 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import onnx
 import pytest
 import tones
 from conftest import command, run
@@ -20,6 +21,7 @@ from earbird.models.importers import perch
 from earbird.models.importers.adding import Facts, add_model
 from earbird.models.importers.fetching import Download
 from earbird.models.importers.files import Known
+from earbird.models.writing import serialise
 from earbird.progress import QUIET
 
 
@@ -217,3 +219,15 @@ def test_a_bad_download_installs_nothing(home, server, published, fault, message
     with pytest.raises(ModelError, match=message):
         add_model("perch", None, Facts(), QUIET)
     assert not home.exists()
+
+
+def test_a_translation_keeps_its_identity_until_its_graph_is_changed(ear, tones_path, tmp_path):
+    path = tmp_path / "published.onnx"
+    path.write_bytes(serialise(onnx.load(tones_path), ear.metadata, translates="published"))
+    changed = onnx.load(path)
+    changed.graph.name += " again"
+    onnx.save(changed, tmp_path / "changed.onnx")
+    for name in ("published", "changed"):
+        add_model(name, tmp_path / f"{name}.onnx", Facts(), QUIET)
+    assert earbird.load_model("published").metadata.identity == "published"
+    assert earbird.load_model("changed").metadata.identity not in ("published", ear.metadata.identity)

@@ -142,3 +142,14 @@ def test_missing_files_are_named(home, originals, tmp_path):
     (tmp_path / "model.tflite").symlink_to(originals["Model_FP32.tflite"])
     with pytest.raises(ModelError, match="list of 6522 labels"):
         add_model("birdnet", tmp_path, Facts(), QUIET)
+
+
+def test_it_is_the_same_model_whichever_processor_converts_it(originals, birdnet, monkeypatch):
+    monkeypatch.setattr("earbird.models.importers.tflite._CHANNELS_AT_ONCE", 32)
+    add_model("birdnet", originals["Labels.txt"].parent, Facts(), QUIET)
+    other = earbird.load_model("birdnet")
+    assert other.path.stat().st_size != birdnet.path.stat().st_size
+    assert other.metadata.identity == birdnet.metadata.identity
+    assert other.identify(EXAMPLE).species[0].score == pytest.approx(
+        birdnet.identify(EXAMPLE).species[0].score, abs=1e-4
+    )

@@ -12,13 +12,23 @@ from onnx import helper, numpy_helper
 from earbird.models.metadata import IMAGE, KEY, Metadata
 
 _LEAST_HALVED = 256
+_TRANSLATION = "translation"
 
 
-def serialise(graph: onnx.ModelProto, metadata: Metadata, extras: Mapping[str, str] = {}) -> bytes:
-    """The graph with its metadata, its identity, and further ONNX metadata."""
+def serialise(
+    graph: onnx.ModelProto, metadata: Metadata, extras: Mapping[str, str] = {}, *, translates: str = ""
+) -> bytes:
+    """The graph with its metadata, its identity, and further ONNX metadata.
+
+    A graph that `translates` a published model takes that identity, and keeps it until it is changed.
+    """
     model = copy.deepcopy(graph)
-    identity = metadata.identify_graph(model.graph.SerializeToString(deterministic=True))
-    helper.set_model_props(model, {**extras, KEY: replace(metadata, identity=identity).to_json()})
+    digest = metadata.identify_graph(model.graph.SerializeToString(deterministic=True))
+    if translates:
+        metadata = replace(metadata, identity=translates, provenance={_TRANSLATION: digest})
+    elif metadata.provenance.get(_TRANSLATION) != digest:
+        metadata = replace(metadata, identity=digest)
+    helper.set_model_props(model, {**extras, KEY: metadata.to_json()})
     content: bytes = model.SerializeToString()
     return content
 

@@ -41,6 +41,8 @@ _RANGE_MODEL = Known(
 _LABELS = re.compile(r"(?:.*labels_?)?([a-z]{2}(?:_[a-z]{2})?)?\.txt", re.IGNORECASE)
 _ENGLISH = "en_us"
 _THRESHOLD = 0.25
+# The graph's bytes depend on the processor that converts it, and surveys must go on elsewhere.
+_IDENTITY = "c8ab621e911273763c8e8bc817f173776a4a2fbfdef93ea490c7f536e0b1e758"
 
 _NOISES = {"Dog", "Engine", "Environmental", "Fireworks", "Gun", "Noise", "Power tools", "Siren"}
 _FROGS = """Acris Anaxyrus Dryophytes Eleutherodactylus Gastrophryne Hyliola Incilius Lithobates Pseudacris
@@ -86,7 +88,7 @@ def convert(files: Files, listener: Listener) -> bytes:
         credit="By the BirdNET team, of the Cornell Lab of Ornithology and Chemnitz University of "
         "Technology. Converted to ONNX by earbird.",
     )
-    return serialise(audio_graph(weights), metadata, extras)
+    return serialise(audio_graph(weights), metadata, extras, translates=_IDENTITY)
 
 
 def _names(files: Files) -> tuple[list[str], dict[str, list[str]]]:

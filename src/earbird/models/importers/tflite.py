@@ -17,8 +17,9 @@ _OPTIONS = {number: name for name, number in vars(tflite.BuiltinOptions).items()
 _ELEMENTWISE = {"ADD": "Add", "SUB": "Sub", "MUL": "Mul", "SIN": "Sin", "LOGISTIC": "Sigmoid"}
 _ELEMENTWISE |= {"GREATER": "Greater", "LESS": "Less", "SELECT_V2": "Where"}
 _POOLS = {"MAX_POOL_2D": "MaxPool", "AVERAGE_POOL_2D": "AveragePool"}
-# The processor's vectors hold up to 16 channels, and the runtime's fast layout needs them full.
-_CHANNELS_AT_ONCE = 16
+# The runtime's fast layout needs full vectors: 8 channels with AVX2, and elsewhere up to 16.
+_WIDEST = np.show_config("dicts")["SIMD Extensions"].get("found", [])[-1:]
+_CHANNELS_AT_ONCE = 8 if _WIDEST == ["X86_V3"] else 16
 
 
 @dataclass(frozen=True)
