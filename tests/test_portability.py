@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -51,3 +53,21 @@ def test_an_error_names_the_file_and_not_its_draft(tmp_path):
     with pytest.raises(FileNotFoundError) as caught:
         write_text(tmp_path / "gone" / "a.csv", "")
     assert caught.value.filename == str(tmp_path / "gone" / "a.csv")
+
+
+WATCHED = """
+import os, sys
+harmless = "socket.gethostname"  # Windows' way to name the computer
+sys.addaudithook(lambda event, _: event.startswith("socket.") and event != harmless and os._exit(99))
+from earbird.cli import main
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    "words", [["identify", "--plot", "a.png"], ["scan", "-o", "survey", "--format", "parquet"]]
+)
+def test_identifying_and_scanning_open_no_connection(words, tmp_path):
+    examples = Path(__file__).parents[1] / "examples"
+    command = [sys.executable, "-c", WATCHED, *words, examples, "--lat", "52", "--lon", "13"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0

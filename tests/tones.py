@@ -56,10 +56,10 @@ def network(
     return path
 
 
-def record(path, seconds, *songs, rate=RATE):
+def record(path, seconds, *songs, rate=RATE, seed=0):
     """Faint hiss, with each song's (name, start, end, amplitude). Gives the samples."""
     times = np.arange(round(seconds * rate)) / rate
-    samples = np.random.default_rng(0).normal(0, 1e-3, len(times))
+    samples = np.random.default_rng(seed).normal(0, 1e-3, len(times))
     for name, start, end, amplitude in songs:
         samples += amplitude * np.sin(2 * np.pi * TONES_HZ[name] * times) * ((start <= times) & (times < end))
     path.parent.mkdir(parents=True, exist_ok=True)
