@@ -29,18 +29,16 @@ if TYPE_CHECKING:
 
     from earbird.review import Filter, Review
 
+_TOP = "the N best clips of each species (default: {})"
+
 
 def add_to(commands: Commands) -> None:
     parser = _add_filtered(commands, report, "HTML", "the page to write")
-    parser.add_argument(
-        "--clips", type=whole_number, default=1, metavar="N", help="of each species (default: 1)"
-    )
+    parser.add_argument("--top", type=whole_number, default=1, metavar="N", help=_TOP.format(1))
     _add_voices(parser)
 
     parser = _add_filtered(commands, clips, "FOLDER", "where the clips go")
-    parser.add_argument(
-        "--top", type=positive_count, default=5, metavar="N", help="of each species (default: 5)"
-    )
+    parser.add_argument("--top", type=positive_count, default=5, metavar="N", help=_TOP.format(5))
     parser.add_argument("--pad", type=number, default=0.0, metavar="S", help="seconds to add at each end")
     _add_voices(parser)
 
@@ -119,7 +117,7 @@ def report(arguments: Namespace) -> int:
 
     with display() as listener:
         review, chosen = _opened(arguments, listener)
-        write_report(review, arguments.output, chosen, clips=arguments.clips, voices=arguments.voices)
+        write_report(review, arguments.output, chosen, clips=arguments.top, voices=arguments.voices)
     print(plain(f"Wrote {arguments.output}"))
     return 0
 
