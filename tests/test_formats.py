@@ -86,6 +86,6 @@ def test_a_catalogue_opens():
 
 @pytest.mark.parametrize("version", range(1, verdicts.FORMAT_VERSION + 1))
 def test_verdicts_open(version, tmp_path):
-    shutil.copy(FORMATS / f"verdicts-{version}.sqlite", tmp_path / verdicts.DATABASE)
+    shutil.copy(FORMATS / f"verdicts-{version}.sqlite", tmp_path / store.VERDICTS_DATABASE)
     [last] = verdicts.Verdicts(tmp_path).standing()
     assert last[2:7] == (0, 3000, "Avis prima", "other", "Avis secunda")

@@ -186,3 +186,32 @@ def test_a_window_that_the_gate_doubts_counts_for_no_history(tmp_path, ear, monk
     )
     assert View(review, Filter(min_conf=0.04)).detections()[0]["audio_score"] > 0.7
     assert histories(review, Filter([FIRST], 0.5)).heard.ravel().tolist() == [0]
+
+
+def test_a_table_follows_the_verdicts(review, tmp_path, capsys):
+    def written(*options):
+        assert in_process(capsys, "detections", review.folder, "-o", tmp_path / "d.csv", *options)[0] == 0
+        return [(float(row["start_s"]), row["verdict"]) for row in tones.table(tmp_path / "d.csv")]
+
+    review.judge(clip_at(review, FIRST, "Marsh", 1), "wrong")
+    review.judge(clip_at(review, FIRST, "Marsh", 4), "right")
+    (tmp_path / "first.txt").write_text(FIRST)
+    assert [start for start, _ in written("--site", "Marsh", "--species-list", tmp_path / "first.txt")] == [
+        4,
+        8,
+    ]
+    assert written("--verified") == [(4, "right")]
+    raven = ("detections", review.folder, "--format", "raven", "--verified", "-o")
+    assert in_process(capsys, *raven, tmp_path / "d.txt")[0] == 0
+    assert [row["File Offset (s)"] for row in tones.table(tmp_path / "d.txt", "\t")] == ["4.0"]
+    assert in_process(capsys, *raven, tmp_path / "d.csv")[0] == 2
+    assert in_process(capsys, "detections", review.folder, "-o", review.folder / "detections.csv")[0] == 2
+
+
+def test_a_confirmed_bird_counts_however_low_its_score(tmp_path, hearing):
+    tones.record(tmp_path / "cards/a.wav", 3, (FIRST, 1, 2, 0.27))
+    review = Review(earbird.scan(tmp_path / "cards", tmp_path / "survey", hearing).folder)
+    assert not View(review).detections()
+    review.judge(View(review, Filter(min_conf=0.1)).detections()[0], "right")
+    assert [each["start_s"] for each in View(review, Filter(verdict="right")).detections()] == [1]
+    assert not View(review, Filter(min_conf=0.5, verdict="right")).detections()

@@ -33,12 +33,18 @@ def home(kind: str) -> Path:
 @contextmanager
 def write_atomically(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` once it is whole and on disk."""
+    with drafting(path) as draft, draft.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Where to write what is to take the place of `path`, unless the writing fails."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        yield draft
         put_in_place(draft, path)
     except OSError as error:
         error.filename = str(path) if error.filename == str(draft) else error.filename

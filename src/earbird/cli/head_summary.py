@@ -25,8 +25,10 @@ def print_head_summary(result: HeadTraining) -> None:
     header = ("Class", "Verdict", "Found", "False claims", "Threshold", "AP", "Base's AP")
     print_columns([header, *map(_row, result.classes)], indent="  ")
     print()
+    # With nothing to rank against, either figure would be perfect.
+    telling = {"map": result.species > 1, "cmap": any(each.tested and each.others for each in result.classes)}
     for name, title in _FIGURES.items():
-        if (own := result.validation.get(name)) and (name != "map" or result.species > 1):
+        if (own := result.validation.get(name)) and telling[name]:
             theirs = result.base_validation.get(name)
             lacks = f", which lacks {result.new} of the classes," if result.new else ""
             base = f"; {result.base}{lacks} has {theirs.value:.3f}" if theirs else ""

@@ -33,6 +33,9 @@ _TOP = "the N best clips of each species (default: {})"
 
 
 def add_to(commands: Commands) -> None:
+    parser = _add_filtered(commands, detections, "FILE", "the table to write")
+    parser.add_argument("--format", default="csv", metavar="F", help="any of `export`'s (default: csv)")
+
     parser = _add_filtered(commands, report, "HTML", "the page to write")
     parser.add_argument("--top", type=whole_number, default=1, metavar="N", help=_TOP.format(1))
     _add_voices(parser)
@@ -111,6 +114,27 @@ def _day(text: str | None) -> dt.date | None:
         raise UsageError(f"the day {error}") from None
 
 
+def _inputs(arguments: Namespace, review: Review) -> list[Path]:
+    return [*review.own_files, *filter(None, (arguments.thresholds, arguments.sites, arguments.species_list))]
+
+
+def detections(arguments: Namespace) -> int:
+    """Write one table of a survey's detections, without those that were judged wrong."""
+    from earbird.review import View
+    from earbird.survey.formats import FORMATS, choose_formats
+
+    form, *further = choose_formats(arguments.format)
+    if further:
+        raise UsageError("one table has one format")
+    with display() as listener:
+        review, chosen = _opened(arguments, listener)
+        suffixes = [Path(FORMATS[form].ending).suffix]
+        check_output(arguments.output, suffixes=suffixes, inputs=_inputs(arguments, review))
+        (view := View(review, chosen)).export(arguments.output, form)
+    print(plain(f"Wrote {counted(len(view.rows), 'detection')} to {arguments.output}"))
+    return 0
+
+
 def report(arguments: Namespace) -> int:
     """Write one HTML page about a survey, to share: species, activity, sites and the best clips."""
     from earbird.review import write_report
@@ -148,8 +172,7 @@ def histories(arguments: Namespace) -> int:
 
     with display() as listener:
         review, chosen = _opened(arguments, listener, audio=True)
-        inputs = [each for each in (arguments.thresholds, arguments.sites, arguments.species_list) if each]
-        check_output(arguments.output, suffixes=[".csv"], inputs=[*review.own_files, *inputs])
+        check_output(arguments.output, suffixes=[".csv"], inputs=_inputs(arguments, review))
         options = {"occasion_days": arguments.days, "min_recorded_s": 60 * arguments.min_minutes}
         found = earbird.review.histories(review, chosen, verified=arguments.verified, **options)
     tables = " and ".join(map(str, found.write(arguments.output, long=arguments.long)))

@@ -153,6 +153,8 @@ def export(arguments: Namespace) -> int:
 
 
 def _summarise(survey: Survey, tables: Sequence[Path]) -> None:
+    from earbird.survey.store import VERDICTS_DATABASE
+
     files, species = survey.files(), survey.species()
     hours = sum(each["duration_s"] or 0 for each in files) / 3600
     fates = ", ".join(
@@ -161,8 +163,9 @@ def _summarise(survey: Survey, tables: Sequence[Path]) -> None:
     print(plain(f"{hours:.2f} h of recordings ({fates}), model {survey.settings.model}"))
     gated_h = sum(each["gated_s"] or 0 for each in files) / 3600
     dead_h = hours - sum(each["recorded_s"] or 0 for each in files) / 3600
-    if max(gated_h, dead_h) >= _SHOWN_H:
-        print(f"The gate heard no bird in {gated_h:.2f} h, and a dead microphone in {dead_h:.2f} h.")
+    for what, span_h in (("no bird", gated_h), ("a dead microphone", dead_h)):
+        if span_h >= _SHOWN_H:
+            print(f"The gate heard {what} in {span_h:.2f} h.")
     rows = [
         (
             *(str(each[key]) for key in ("common_name", "scientific_name", "detections", "files")),
@@ -176,3 +179,5 @@ def _summarise(survey: Survey, tables: Sequence[Path]) -> None:
     if len(species) > len(rows):
         print(f"  and {len(species) - len(rows)} more")
     print(plain(f"Wrote {', '.join(each.name for each in tables)} in {survey.folder}"))
+    if (survey.folder / VERDICTS_DATABASE).exists():
+        print("These are the model's detections. `earbird detections` writes a table with your verdicts.")

@@ -68,7 +68,7 @@ def thresholds(arguments: Namespace) -> int:
                 (
                     f"{each['threshold']:g}",
                     str(each["kept"]),
-                    f"{each['precision']:.2f}, at least {each['precision_low']:.2f}",
+                    f"{each['precision']:.2f}, at least {int(100 * each['precision_low']) / 100:.2f}",
                 )
                 if each["status"] == "ok"
                 else (each["status"], "", "")

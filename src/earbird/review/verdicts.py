@@ -12,9 +12,8 @@ from typing import Literal, NamedTuple, get_args
 from earbird.audio.finding import content_mark
 from earbird.errors import SurveyError
 from earbird.review.identity import problem_with
-from earbird.survey.store import FileState
+from earbird.survey.store import VERDICTS_DATABASE, FileState
 
-DATABASE = "verdicts.sqlite"
 FORMAT_VERSION = 1
 
 type Answer = Literal["right", "wrong", "other", "unsure"]
@@ -63,7 +62,7 @@ class Verdicts:
     """A log in which the last word on a window and label holds. Each change is on disk when it returns."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / DATABASE
+        self.path = folder / VERDICTS_DATABASE
 
     def state(self) -> tuple[int, ...]:
         """What changes whenever the verdicts do."""

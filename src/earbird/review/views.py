@@ -18,6 +18,7 @@ from earbird.review.effort import FIRST_SUN_HOUR, HOURS, NO_DAY, date_of, local_
 from earbird.review.identity import key_of
 from earbird.review.index import Index, Rows
 from earbird.review.session import ANSWERS, IS_REJECTED, RIGHT, UNJUDGED, Review, Reviewed
+from earbird.storage import drafting
 from earbird.survey import formats
 from earbird.survey.selection import FOUND, least_log_odds
 from earbird.survey.writers import open_table
@@ -66,6 +67,8 @@ class View:
         self.least[~self.listed] = np.inf
         if self.least.min() < logit(index.least) - 1e-9:
             raise UsageError(f"scores under {index.least:.3g} are not at hand in this survey")
+        if chosen.verdict == "right" and chosen.min_conf is None and chosen.thresholds is None:
+            self.least[self.listed] = -np.inf  # a person's word needs no score
         self.within = _stretches_within(index, chosen)
         self.hours = index.effort.recorded_s / 3600 * self.within
         self.rows = self.passing(index.claims)
@@ -180,7 +183,7 @@ class View:
             instead = np.array([self.reviewed.instead.get(row, "") for row in rows.tolist()], object)
             return layout.columns(of) | {"verdict": answers[self.reviewed.marks[rows]], "instead": instead}
 
-        with open_table(path, layout, columns(self.rows[:0], empty)) as write:
+        with drafting(path) as draft, open_table(draft, layout, columns(self.rows[:0], empty)) as write:
             files, firsts = np.unique(index["file"][self.rows], return_index=True)
             for at, first, rows in zip(files, firsts, np.split(self.rows, firsts[1:]), strict=False):
                 found = np.rec.fromarrays([index[each][rows] for each in FOUND.names or ()], dtype=FOUND)

@@ -21,7 +21,7 @@ from earbird.survey.embeddings import Packed
 from earbird.survey.passages import PIECES, SCORES, Stored
 from earbird.survey.settings import Settings
 
-DATABASE = "survey.sqlite"
+DATABASE, VERDICTS_DATABASE = "survey.sqlite", "verdicts.sqlite"
 FORMAT_VERSION = 2
 
 _SCHEMA = (
