@@ -21,6 +21,7 @@ from earbird.audio.reader import Reader
 # The format, rate, channels, seconds a file (None for one file), and overlap.
 INPUTS = {
     "short-clips": ("wav", 48_000, 1, 3, 0),
+    "wav": ("wav", 48_000, 1, None, 0),
     "mp3-22": ("mp3", 22_050, 1, None, 0),
     "mp3-44-stereo": ("mp3", 44_100, 2, None, 0),
     "flac-32": ("flac", 32_000, 1, None, 0),
@@ -28,20 +29,23 @@ INPUTS = {
     "flac-384": ("flac", 384_000, 1, None, 0),
     "overlap": ("wav", 48_000, 1, None, 1.5),
 }
+_MOST_SOURCES = 100
 
 
 def write_input(sources, folder, minutes, suffix, rate_hz, channels, clip_s):
-    parts, count = [], round(minutes * 60 * rate_hz)
+    """Recordings from all over the folder, which repeat after half an hour."""
+    parts, count, distinct_s = [], round(minutes * 60 * rate_hz), round(min(minutes, 30) * 60)
+    sources = sources[:: max(len(sources) // _MOST_SOURCES, 1)]
     for source in sources:
         with Reader(source, rate_hz=rate_hz) as reader:
-            parts.append(reader.read(0, count // len(sources)))
-    samples = np.resize(np.concatenate(parts), count)
+            parts.append(reader.read(0, distinct_s * rate_hz // len(sources)))
+    samples = np.resize(np.concatenate(parts), distinct_s * rate_hz)
     samples = np.stack([np.roll(samples, 7 * at) for at in range(channels)], axis=1)
     folder.mkdir()
     for at in range(0, count, step := clip_s * rate_hz if clip_s else count):
         with soundfile.SoundFile(folder / f"{at}.{suffix}", "w", rate_hz, channels) as file:
             for first in range(at, min(at + step, count), rate_hz):
-                file.write(samples[first : first + rate_hz])
+                file.write(samples[first % len(samples) :][:rate_hz])
 
 
 def measured(command, output):
