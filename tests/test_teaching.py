@@ -7,12 +7,10 @@ from conftest import TINY_RECIPE
 from scipy import special
 
 import earbird
-from earbird.errors import UsageError
 from earbird.progress import QUIET
 from earbird.training.checkpoint import CHECKPOINT, read_state
 from earbird.training.examples.batches import Batches
 from earbird.training.losses import imitation_loss
-from earbird.training.networks.network import Network
 from earbird.training.preparation import prepare_corpus
 from earbird.training.recipe_files import load_recipe
 from earbird.training.run import Job, learn
@@ -68,44 +66,3 @@ def test_a_network_learns_from_its_teacher_alone(corpus, tmp_path):
     _, state, _ = learn(tmp_path, recipe, job, 0)
     assert read_state(tmp_path / "teacher-1" / CHECKPOINT).done == 1
     assert state.history[-1]["validation_accuracy"] > 0.8  # chance is a third
-
-
-def test_a_teacher_sees_the_same_changed_sound_through_its_own_features():
-    variants = [{"features": {"pcen": True, "position": True}}]
-    recipe = load_recipe(TINY_RECIPE, {"teachers": {"variants": variants}})
-    own, teacher = (Network(each, 2) for each in (recipe, *recipe.of_teachers()))
-    pieces = torch.randn(4, 16_000, generator=torch.Generator().manual_seed(0))
-
-    def image(network, *teachers):
-        torch.manual_seed(1)
-        return network.image(pieces, teachers)
-
-    assert not torch.equal(image(own), image(teacher))
-    assert torch.equal(image(own, teacher), torch.cat([image(own), image(teacher)], dim=1))
-
-
-def test_a_network_can_start_where_its_first_teacher_ended(corpus, tmp_path):
-    variants = [{"schedule": {"least_steps": 20}}, {"features": {"pcen": True}}]
-    teachers = {"variants": variants, "start_from_first": True, "epochs": 0.01, "learning_rate": 0.01}
-    still = {"optimiser": {"learning_rate": 1e-9}, "schedule": {"epochs": 0.01, "least_steps": 2}}
-    recipe = load_recipe(TINY_RECIPE, {"teachers": teachers, **still})
-    prepared = prepare_corpus([corpus / "birds.csv"], [], recipe, QUIET)
-    trainer, _, _ = learn(tmp_path, recipe, Job(prepared, torch.device("cpu"), ALONE, QUIET, False), 0)
-    assert [read_state(tmp_path / f"teacher-{at}" / CHECKPOINT).step for at in (1, 2)] == [20, 2]
-    near = [torch.allclose(trainer.network.head.weight, e.head.weight, atol=1e-6) for e in trainer.teachers]
-    assert near == [True, False]
-
-
-@pytest.mark.parametrize(
-    ("teachers", "message"),
-    [
-        ({"variants": [{"cutter": {"window_s": 2.0}}]}, "but not cutter"),
-        ({"variants": [{"features": {"bands": 40}}]}, "only in pcen and position"),
-        ({"variants": [{"augment": {"mixx": 0.5}}]}, "a teacher's augment.mixx: no such setting"),
-        ({"variants": [{"features": {"pcen": True}}], "start_from_first": True}, "needs a first teacher"),
-        ({"start_from_first": True}, "needs a first teacher"),
-    ],
-)
-def test_teachers_that_cannot_teach_are_refused(teachers, message):
-    with pytest.raises(UsageError, match=message):
-        load_recipe(TINY_RECIPE, {"teachers": teachers})

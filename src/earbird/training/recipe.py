@@ -1,43 +1,16 @@
 """Recipes: every setting of a training, and which parts fit together."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import tomli_w
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from earbird.training import settings
 from earbird.training.features.martinsson import MFCC_FRAME
 from earbird.training.settings import CellSettings, MelSettings, SignalSettings, WindowSettings
 
-type Sections = Mapping[str, Any]
-
 _BY_KIND = Field(discriminator="kind")
 _LEAST_FRAMES = 16
-# A teacher hears the same pieces, and has the same outputs.
-_TEACHERS_OWN = ("features", "network", "sampling", "augment", "optimiser", "schedule")
-_LAST_STAGE = {"pcen", "position"}
-
-
-def layered(base: Sections, own: Sections) -> Sections:
-    """A section that names another kind than its base's starts from that kind's defaults."""
-    sections = {**base, **own}
-    for name in base.keys() & own.keys():
-        under, over = base[name], own[name]
-        if isinstance(under, dict) and isinstance(over, dict):
-            same_kind = over.get("kind", under.get("kind")) == under.get("kind")
-            sections[name] = under | over if same_kind else over
-    return sections
-
-
-def explained(error: ValidationError) -> str:
-    lines = []
-    for each in error.errors():
-        # Between a section and its setting, pydantic names the kind.
-        where = ".".join(map(str, each["loc"][::2] if len(each["loc"]) == 3 else each["loc"]))
-        problem = "no such setting" if each["type"] == "extra_forbidden" else each["msg"]
-        lines.append(f"{where}: {problem}".removeprefix(": ").replace("Value error, ", ""))
-    return "; ".join(lines)
 
 
 class Recipe(settings.Section):
@@ -84,46 +57,32 @@ class Recipe(settings.Section):
             raise ValueError(f"cutter.window_s must hold at least {MFCC_FRAME} samples")
         return self
 
-    @model_validator(mode="after")
-    def _teachers_fit(self) -> Self:
-        for name in (name for each in self.teachers.variants for name in each if name not in _TEACHERS_OWN):
-            raise ValueError(f"teachers.variants can change {', '.join(_TEACHERS_OWN)}, but not {name}")
-        try:
-            teachers = self.of_teachers()
-        except ValidationError as error:
-            raise ValueError(f"a teacher's {explained(error)}") from None
-        spectrogram = self.features.model_dump(exclude=_LAST_STAGE)
-        if any(each.features.model_dump(exclude=_LAST_STAGE) != spectrogram for each in teachers):
-            raise ValueError("a teacher's features can differ only in pcen and position")
-        first = [(each.features, each.network) for each in teachers[:1]]
-        if self.teachers.start_from_first and first != [(self.features, self.network)]:
-            raise ValueError(
-                "teachers.start_from_first needs a first teacher of this network and these features"
-            )
-        return self
-
     @property
     def crops_freely(self) -> bool:
         """Whether training crops anywhere in a recording. Otherwise it takes the cutter's own pieces."""
         return self.cutter.kind == "windows" and self.sampling.kind == "draws" and not self.paths.training
 
     def of_teachers(self) -> list[Recipe]:
-        """Each differs in its seed, in how long and fast it learns, and by its backbone or variant."""
+        """Each teacher differs in its backbone, its seed, and how long and fast it learns."""
         own, minutes = self.teachers, self.schedule.minutes
-        variants = [*({"network": {"kind": "timm", "backbone": e}} for e in own.backbones), *own.variants]
+        network = self.network if self.network.kind == "timm" else settings.TimmSettings()
         shared = {
-            "optimiser": {"learning_rate": own.learning_rate},
-            "paths": {"continue_from": ""},
-            "schedule": {
-                "epochs": own.epochs,
-                "keep": "last",
-                "minutes": minutes and minutes / (len(variants) + 2),
-            },
+            "optimiser": self.optimiser.model_copy(update={"learning_rate": own.learning_rate}),
+            "teachers": settings.TeacherSettings(),
+            "paths": self.paths.model_copy(update={"continue_from": ""}),
         }
-        base = layered(self.model_dump(exclude={"teachers"}), shared)
+        time = {
+            "epochs": own.epochs,
+            "keep": "last",
+            "minutes": minutes and minutes / (len(own.backbones) + 2),
+        }
         return [
-            Recipe.model_validate(layered(layered(base, {"schedule": {"seed": seed % 2**32}}), variant))
-            for seed, variant in enumerate(variants, start=self.schedule.seed + 1)
+            self.model_copy(
+                update=shared
+                | {"network": network.model_copy(update={"backbone": backbone})}
+                | {"schedule": self.schedule.model_copy(update=time | {"seed": self.schedule.seed + number})}
+            )
+            for number, backbone in enumerate(own.backbones, start=1)
         ]
 
     def to_toml(self) -> str:

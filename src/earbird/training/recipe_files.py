@@ -1,7 +1,9 @@
 """Reading recipes: built in, from TOML files that build on one another, and from the thesis's INI files."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -9,7 +11,9 @@ from earbird.errors import TableError, UsageError
 from earbird.storage import StrPath
 from earbird.tables import read_text
 from earbird.training.configuration import read_configuration
-from earbird.training.recipe import Recipe, Sections, explained, layered
+from earbird.training.recipe import Recipe
+
+type Sections = Mapping[str, Any]
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
 _DEFAULT_KINDS = {name: {"kind": section.kind} for name, section in Recipe() if hasattr(section, "kind")}
@@ -18,11 +22,17 @@ _DEFAULT_KINDS = {name: {"kind": section.kind} for name, section in Recipe() if 
 def load_recipe(recipe: StrPath, changes: Sections | None = None) -> Recipe:
     """A built-in recipe or a file, with `changes` on top."""
     try:
-        return Recipe.model_validate(layered(_sections(recipe, Path(), ()), changes or {}))
+        return Recipe.model_validate(_layered(_sections(recipe, Path(), ()), changes or {}))
     except TableError as error:
         raise UsageError(str(error)) from None
     except ValidationError as error:
-        raise UsageError(f"recipe {recipe}: {explained(error)}") from None
+        lines = []
+        for each in error.errors():
+            # Between a section and its setting, pydantic names the kind.
+            where = ".".join(map(str, each["loc"][::2] if len(each["loc"]) == 3 else each["loc"]))
+            problem = "no such setting" if each["type"] == "extra_forbidden" else each["msg"]
+            lines.append(f"{where}: {problem}".removeprefix(": ").replace("Value error, ", ""))
+        raise UsageError(f"recipe {recipe}: " + "; ".join(lines)) from None
 
 
 def _sections(recipe: StrPath, folder: Path, dependents: tuple[Path, ...]) -> Sections:
@@ -40,8 +50,19 @@ def _sections(recipe: StrPath, folder: Path, dependents: tuple[Path, ...]) -> Se
     if isinstance(own.get("paths"), dict):
         own["paths"] = {key: _located(text, path) if text else text for key, text in own["paths"].items()}
     if (base := own.pop("base", None)) is None:
-        return layered(_DEFAULT_KINDS, own)
-    return layered(_sections(str(base), path.parent, (*dependents, path.resolve())), own)
+        return _layered(_DEFAULT_KINDS, own)
+    return _layered(_sections(str(base), path.parent, (*dependents, path.resolve())), own)
+
+
+def _layered(base: Sections, own: Sections) -> Sections:
+    """A section that names another kind than its base's starts from that kind's defaults."""
+    sections = {**base, **own}
+    for name in base.keys() & own.keys():
+        under, over = base[name], own[name]
+        if isinstance(under, dict) and isinstance(over, dict):
+            same_kind = over.get("kind", under.get("kind")) == under.get("kind")
+            sections[name] = under | over if same_kind else over
+    return sections
 
 
 def _located(text: object, recipe: Path) -> str:

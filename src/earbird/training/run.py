@@ -94,8 +94,6 @@ def learn(run: Path, recipe: Recipe, job: Job, started: float) -> tuple[Trainer,
     job.team.from_leader(lambda: _describe(run, recipe, job))
     if state.done < 1:
         trainer.teachers = list(_teachers(run, recipe, job))
-        if recipe.teachers.start_from_first and not state.step:
-            trainer.network.load_state_dict(trainer.teachers[0].state_dict())
         if state.step == state.first_step:
             state.budget_s = _training_budget_s(corpus, recipe, time.monotonic() - started, listener)
         with reusing_memory():
@@ -110,8 +108,8 @@ def learn(run: Path, recipe: Recipe, job: Job, started: float) -> tuple[Trainer,
 
 
 def _teachers(run: Path, recipe: Recipe, job: Job) -> Iterator[Network]:
-    for number, own in enumerate(teachers := recipe.of_teachers(), start=1):
-        job.listener.notice(f"Teacher {number} of {len(teachers)}")
+    for number, own in enumerate(recipe.of_teachers(), start=1):
+        job.listener.notice(f"Teacher {number} of {len(recipe.teachers.backbones)}")
         yield learn(run / f"teacher-{number}", own, job, time.monotonic())[0].network.eval()
 
 

@@ -211,8 +211,6 @@ class ScheduleSettings(Section):
 
 class TeacherSettings(Section):
     backbones: list[str] = []
-    variants: list[dict[str, dict[str, Any]]] = []
-    start_from_first: bool = False
     epochs: PositiveFloat = 60.0
     learning_rate: PositiveFloat = 0.002
     share: Share = 0.8

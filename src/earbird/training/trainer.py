@@ -80,21 +80,19 @@ class Trainer:
         self._sums.zero_()
         return self.team.total(sums)
 
-    def ready(self, batch: Sequence[Tensor], teachers: Sequence[Network] = ()) -> Batch:
+    def ready(self, batch: Sequence[Tensor]) -> Batch:
         """The batch on the device, with images in place of pieces."""
         *sound, target, known = (each.to(self.device, non_blocking=True) for each in batch)
         pieces = self.bank.deliver(*sound) if self.bank and len(sound) > 1 else sound[0]
-        return _channels_last(self.network.image(pieces, teachers)), target, known
+        return self.network.image(pieces).to(memory_format=torch.channels_last), target, known
 
     def descend(self, image: Tensor, target: Tensor, known: Tensor) -> None:
-        image, *views = map(_channels_last, image.chunk(1 + len(self.teachers), dim=1))
         with WholeBatchNorms() if self.team.size > 1 else nullcontext():
             logits = self._shared_logits(image)
         loss = lesson = self._loss(logits, target, known)
         if self.teachers:
             with torch.no_grad():
-                seen = zip(self.teachers, views, strict=True)
-                wanted = torch.stack([_Classifier(each, self.bfloat16)(view) for each, view in seen])
+                wanted = torch.stack([_Classifier(each, self.bfloat16)(image) for each in self.teachers])
             settings = self._recipe.teachers
             lesson = loss.lerp(
                 imitation_loss(logits, wanted.mean(dim=0), settings.temperature), settings.share
@@ -105,7 +103,7 @@ class Trainer:
         self._sums += _sums(loss.detach(), logits.detach(), target)
 
     def _learn(self, batch: Sequence[Tensor]) -> None:
-        self.descend(*self.ready(batch, self.teachers))
+        self.descend(*self.ready(batch))
 
     def validate(self, batches: Iterable[Batch]) -> dict[str, float | None]:
         """Loss, accuracy and micro-averaged average precision, per piece. None without any pieces."""
@@ -136,10 +134,6 @@ class Trainer:
 
     def remember_as_best(self) -> None:
         self.best = {name: value.detach().clone() for name, value in self.network.state_dict().items()}
-
-
-def _channels_last(image: Tensor) -> Tensor:
-    return image.contiguous(memory_format=torch.channels_last)
 
 
 def _sums(loss: Tensor, logits: Tensor, target: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Random changes to spectrograms that stand for other places, microphones and singers."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -65,15 +64,12 @@ def shift(image: Tensor, settings: AugmentSettings) -> Tensor:
     return image.gather(3, ((torch.arange(columns, device=device) - across) % columns).expand_as(image))
 
 
-def augmented_image(viewers: Sequence[Features], pieces: Tensor, settings: AugmentSettings) -> Tensor:
-    """The channels of each viewer in turn, all changed alike. They must differ in their last stage alone."""
-    power = viewers[0].power(pieces)
+def augmented_image(features: Features, pieces: Tensor, settings: AugmentSettings) -> Tensor:
+    power = features.power(pieces)
     if settings.equalise_db or settings.low_pass or settings.echo:
         power = colour(power, settings)
-    levels = viewers[0].levels(power)
-    if settings.stretch or settings.pitch:
-        levels = warp(levels, settings)
-    image = torch.cat([each.image(levels) for each in viewers], dim=1)
+    levels = features.levels(power)
+    image = features.image(warp(levels, settings) if settings.stretch or settings.pitch else levels)
     if settings.time_shift or settings.pitch_shift:
         image = shift(image, settings)
     return mask(image, settings) if settings.mask else image

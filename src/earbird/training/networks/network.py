@@ -1,6 +1,6 @@
 """A whole network: any features, any body, and one linear layer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -56,11 +56,10 @@ class Network(nn.Module):
         for norm in self.keras_norms:
             norm.set_step(number)
 
-    def image(self, pieces: Tensor, teachers: Sequence[Network] = ()) -> Tensor:
-        """In training, the channels that each of `teachers` takes follow its own."""
+    def image(self, pieces: Tensor) -> Tensor:
         if not self.training:
             return self.features.forward(pieces)
-        return augmented_image([each.features for each in (self, *teachers)], pieces, self._augment)
+        return augmented_image(self.features, pieces, self._augment)
 
     def classify(self, image: Tensor) -> tuple[Tensor, Tensor]:
         embedding = self.body(image).float()
