@@ -166,8 +166,8 @@ def type_in(desk, internet, short_trainings, visitor, home, tmp_path, monkeypatc
     return type_in
 
 
-def lines_of(name):
-    return [each for line in commands(ROOT / f"docs/{name}.md") for each in runnable(line)]
+def lines_of(page):
+    return [each for line in commands(ROOT / page) for each in runnable(line)]
 
 
 OWN_TESTS = ("clusters", "experiments", "review", "tutorial")
@@ -179,7 +179,7 @@ OWN_TESTS = ("clusters", "experiments", "review", "tutorial")
     ids=lambda page: page.stem,
 )
 def test_a_page_runs(page, type_in):
-    lines = [each for line in commands(page) for each in runnable(line)]
+    lines = lines_of(page)
     for line in (
         ["models add birdnet"] * ("models add birdnet" not in lines) + BEFORE.get(page.stem, []) + lines
     ):
@@ -188,7 +188,7 @@ def test_a_page_runs(page, type_in):
 
 def test_the_tutorial_leads_from_names_to_detections(type_in):
     shutil.rmtree("birds")
-    for line in lines_of("tutorial"):
+    for line in lines_of("docs/tutorial.md"):
         type_in(line)
     assert {each["scientific_name"] for each in tones.table(Path("survey/detections.csv"))} == {FIRST, SECOND}
 
@@ -199,7 +199,7 @@ def test_a_review_leads_to_a_model(type_in):
     review = Review("survey")
     for clip in presence_queue(review).clips:
         review.judge(clip, "right")
-    for line in lines_of("review"):
+    for line in lines_of("docs/review.md"):
         type_in(line.replace("surveyed", "survey"))
     assert Path("run/model.onnx").exists()
 
@@ -208,13 +208,13 @@ def test_a_researcher_compares_two_recipes(type_in):
     text = (ROOT / "docs/experiments.md").read_text("utf-8")
     for name, recipe in re.findall(r"`(\w+\.toml)`:\s+```toml\n(.*?)```", text, re.DOTALL):
         Path(name).write_text(recipe)
-    assert "adam minus sgd, with paired intervals" in [*map(type_in, lines_of("experiments"))][-1]
+    assert "adam minus sgd, with paired intervals" in [*map(type_in, lines_of("docs/experiments.md"))][-1]
     assert 'kind = "adam"' in Path("adam/recipe.toml").read_text("utf-8")
 
 
 def test_a_cluster_scans(type_in):
     type_in("models add birdnet")
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        for line in lines_of("clusters"):
+        for line in lines_of("docs/clusters.md"):
             type_in(line.replace("/data/", "").replace("tcp://head-node:8786", cluster.scheduler_address))
     assert tones.table(Path("survey/detections.csv"))
